@@ -1,0 +1,116 @@
+//! The SVMs against their optimality conditions and against linfa-svm.
+
+use linfa::prelude::*;
+use ndarray::{Array1, Array2, Axis};
+use sparsight_classify::*;
+use sparsight_math::gram;
+use sparsight_math::random::{seeded, uniform};
+
+/// Overlapping clouds, class by class.
+fn clouds(seed: u64, classes: usize, each: usize, dimensions: usize) -> (Array2<f32>, Vec<usize>) {
+    let labels: Vec<usize> = (0..classes * each).map(|index| index / each).collect();
+    let centres = uniform(&mut seeded(seed), classes, dimensions).select(Axis(0), &labels);
+    (centres * 0.5 + uniform(&mut seeded(!seed), labels.len(), dimensions) * 0.6, labels)
+}
+
+#[test]
+fn the_primal_gradient_vanishes_in_both_spaces() {
+    // Few dimensions take the solver through vectors, many through the Gram matrix; 70 classes make two groups.
+    for (classes, each, dimensions) in [(3, 70, 5), (70, 2, 80)] {
+        let (vectors, of) = clouds(1, classes, each, dimensions);
+        let svm = Svm { c: 0.7, tolerance: 1e-4, ..Svm::default() };
+        let outcome = svm.fit_linear(vectors.view(), &Labels::new(of.clone(), classes).unwrap(), 0).unwrap();
+        assert!(outcome.warnings.is_empty());
+        let mut pulls = outcome.value.scores(vectors.view()).unwrap();
+        for ((image, class), score) in pulls.indexed_iter_mut() {
+            let sign = if of[image] == class { 1.0 } else { -1.0 };
+            *score = 2.0 * 0.7 * sign * (1.0 - sign * *score).max(0.0);
+        }
+        assert!((vectors.t().dot(&pulls) - outcome.value.weights).iter().all(|gradient| gradient.abs() < 5e-3));
+        assert!((pulls.sum_axis(Axis(0)) - outcome.value.bias).iter().all(|gradient| gradient.abs() < 1e-2));
+    }
+}
+
+#[test]
+fn hinge_scores_agree_with_linfa_on_linear_and_gaussian_kernels() {
+    let (vectors, of) = clouds(2, 3, 20, 4);
+    let records = ndarray16::Array2::from_shape_fn(vectors.dim(), |index| f64::from(vectors[index]));
+    let squared = |(a, b): (usize, usize)| (&vectors.row(a) - &vectors.row(b)).mapv(|value| value * value).sum();
+    for gaussian in [false, true] {
+        let kernel = if gaussian {
+            Array2::from_shape_fn((60, 60), |pair| (-squared(pair) / 2.0).exp())
+        } else {
+            gram(vectors.view())
+        };
+        // linfa leaves the intercept free, which a large constant feature approaches.
+        let svm = Svm { c: 1.0, loss: Loss::Hinge, bias: 15.0, tolerance: 1e-4, epochs: 200_000 };
+        let planes = svm.fit_kernel(kernel.view(), &Labels::new(of.clone(), 3).unwrap(), 0).unwrap().value;
+        let ours = planes.scores(kernel.view()).unwrap();
+        for class in 0..3 {
+            let data =
+                Dataset::new(records.clone(), of.iter().map(|&label| label == class).collect::<ndarray16::Array1<_>>());
+            let settings = linfa_svm::Svm::<f64, bool>::params().pos_neg_weights(1.0, 1.0).eps(1e-7).shrinking(false);
+            let peer =
+                if gaussian { settings.gaussian_kernel(2.0) } else { settings.linear_kernel() }.fit(&data).unwrap();
+            for (record, ours) in records.outer_iter().zip(ours.column(class)) {
+                assert!((peer.weighted_sum(&record) - peer.rho - f64::from(*ours)).abs() < 0.03);
+            }
+        }
+    }
+}
+
+#[test]
+fn too_few_epochs_are_reported() {
+    let (vectors, of) = clouds(3, 2, 100, 4);
+    let outcome =
+        Svm { epochs: 1, ..Svm::default() }.fit_linear(vectors.view(), &Labels::new(of, 2).unwrap(), 0).unwrap();
+    assert!(outcome.warnings[0].contains("epochs"));
+}
+
+fn useful_and_noisy_kernels() -> (Vec<Array2<f32>>, Vec<usize>) {
+    let ((first, of), (second, _)) = (clouds(4, 4, 15, 6), clouds(5, 4, 15, 6));
+    ([first, second, uniform(&mut seeded(6), 60, 6) * 0.6].iter().map(|vectors| gram(vectors.view())).collect(), of)
+}
+
+#[test]
+fn mkl_equalises_the_norms_of_the_kernels_that_it_uses() {
+    let (kernels, of) = useful_and_noisy_kernels();
+    let mkl = Mkl { svm: Svm { c: 1.0, tolerance: 1e-4, ..Svm::default() }, gap: 1e-3, iterations: 300 };
+    let outcome = Classifier::Mkl(mkl).fit(kernels.clone(), &Labels::new(of, 4).unwrap(), 0).unwrap();
+    assert!(outcome.warnings.is_empty());
+    let Fitted::Expansion(Expansion { coefficients, weights, .. }) = outcome.value else {
+        panic!("MKL is an expansion")
+    };
+    assert!((weights.iter().sum::<f32>() - 1.0).abs() < 1e-5 && weights[2] < weights[0].min(weights[1]));
+    let duals = &coefficients[0] / weights[0];
+    let norms: Vec<f32> = kernels.iter().map(|kernel| (kernel.dot(&duals) * &duals).sum()).collect();
+    let largest = norms.iter().copied().fold(0.0, f32::max);
+    assert!(norms.iter().zip(&weights).all(|(norm, weight)| weight * (largest - norm) < 0.02 * largest));
+}
+
+#[test]
+fn lp_beta_gives_noise_the_least_weight_and_classifies() {
+    let (kernels, of) = useful_and_noisy_kernels();
+    let fitted = Classifier::LpBeta(LpBeta::default())
+        .fit(kernels.clone(), &Labels::new(of.clone(), 4).unwrap(), 0)
+        .unwrap()
+        .value;
+    let queries: Vec<_> = kernels.into_iter().map(|cross| Queries { cross, own: Array1::ones(60) }).collect();
+    let scores = fitted.scores(&queries).unwrap().value;
+    let right = scores
+        .outer_iter()
+        .zip(&of)
+        .filter(|(scores, label)| scores.iter().all(|&score| score <= scores[**label]))
+        .count();
+    let Fitted::Expansion(Expansion { weights, .. }) = fitted else { panic!("LP-β is an expansion") };
+    assert!(right > 50 && (weights.iter().sum::<f32>() - 1.0).abs() < 1e-5 && weights[2] < weights[0].min(weights[1]));
+}
+
+#[test]
+fn folds_hold_out_each_image_once_and_never_a_whole_class() {
+    let folds = Labels::new(vec![0, 1, 1, 2, 2, 2, 2], 3).unwrap().folds(3);
+    let mut held_out: Vec<usize> = folds.iter().flat_map(|fold| fold.held_out.clone()).collect();
+    held_out.sort_unstable();
+    assert_eq!(held_out, [1, 2, 3, 4, 5, 6]);
+    assert!(folds.iter().all(|fold| fold.kept.contains(&0) && (fold.kept.contains(&1) || fold.kept.contains(&2))));
+}

@@ -1,0 +1,183 @@
+//! Over-relaxed ADMM (Boyd, Parikh, Chu, Peleato and Eckstein, 2011), in Douglas–Rachford form.
+//!
+//! With one state `Y`, the penalty ρ and the relaxation α, an iteration is
+//!
+//! ```text
+//! W = clip(Y, λ/ρ)
+//! R = (BᵀB + ρ/2)⁻¹ (Xᵀ − 2 BᵀW + BᵀY)
+//! Y ← (1 − α) Y + α W + α B R
+//! ```
+//!
+//! `BᵀY` follows the same recurrence in the descriptors' dimension, so it needs no product, and `BᵀW` needs only the
+//! rows of `W` that are not zero. That leaves `B R`, and it too can skip rows: a row that has long been zero in `W`
+//! equals that row of `B Q`, where `Q ← (1 − α) Q + α R`. So rows far from waking are dropped, and a review rebuilds
+//! them from `Q` in case one should return.
+
+use ndarray::{Array2, s};
+use sparsight_math::matrix::{row, row_mut, rows, rows_mut};
+use sparsight_math::pulp::{Arch, Simd, WithSimd};
+use sparsight_math::vector::dispatch;
+use sparsight_math::{add_product, set_product};
+
+use super::Cell;
+use super::clip::Clip;
+use crate::Codes;
+
+/// ρ over λ. This and the constants below measured fastest to 0.3% of the optimum on cells of SIFT.
+const PENALTY: f32 = 2.0;
+/// α
+const RELAXATION: f32 = 1.85;
+/// An unused row is dropped if its ℓ1 norm is below the threshold by this share of it.
+const MARGIN: f32 = 0.07;
+/// Iterations between reviews. After the first iteration too few rows have woken to drop any.
+const REVIEW_INTERVAL: usize = 7;
+
+pub fn solve(cell: &Cell) -> Codes {
+    let settings = &cell.coder.settings;
+    let clip = Clip { threshold: PENALTY.recip(), nonnegative: settings.nonnegative };
+    let mut state = State::new(cell);
+    let mut convergence = None;
+    for iteration in 1..=settings.iteration_limit() {
+        state.advance(cell);
+        if iteration.is_multiple_of(REVIEW_INTERVAL) {
+            state.review(cell);
+        }
+        let drop_below = if iteration == 1 { f32::NEG_INFINITY } else { -MARGIN * clip.threshold };
+        Arch::new().dispatch(Shrink { state: &mut state, clip, drop_below });
+        let codes = state.codes.slice(s![..state.active.len(), ..]);
+        if settings.tests_after(iteration)
+            && convergence.insert(cell.certify(&state.active, codes, iteration)).converged
+        {
+            break;
+        }
+    }
+    Codes { values: state.codes.slice_move(s![..state.active.len(), ..]), atoms: state.active, convergence }
+}
+
+struct State {
+    /// The atoms not dropped, with their rows of `B` and `Y` and their clipping levels, packed at the top.
+    live: Vec<usize>,
+    live_atoms: Array2<f32>,
+    state: Array2<f32>,
+    levels: Vec<f32>,
+    /// The atoms in use, with their rows of `B` and `W`, packed at the top.
+    active: Vec<usize>,
+    active_atoms: Array2<f32>,
+    codes: Array2<f32>,
+    /// `BᵀY`, `Q`, and room for `BᵀW` and then `R`.
+    image: Array2<f32>,
+    history: Array2<f32>,
+    correction: Array2<f32>,
+}
+
+impl State {
+    fn new(cell: &Cell) -> Self {
+        let atoms = &cell.coder.atoms;
+        let (tall, small) = ((atoms.nrows(), cell.targets.ncols()), cell.targets.dim());
+        Self {
+            live: (0..atoms.nrows()).collect(),
+            live_atoms: atoms.clone(),
+            state: Array2::zeros(tall),
+            levels: vec![0.0; atoms.nrows()],
+            active: Vec::new(),
+            active_atoms: Array2::zeros(atoms.dim()),
+            codes: Array2::zeros(tall),
+            image: Array2::zeros(small),
+            history: Array2::zeros(small),
+            correction: Array2::zeros(small),
+        }
+    }
+
+    /// The linear step. [`Shrink`] has already put `(1 − α) Y + α W` into `state`.
+    fn advance(&mut self, cell: &Cell) {
+        let (active, live) = (s![..self.active.len(), ..], s![..self.live.len(), ..]);
+        set_product(self.correction.view_mut(), self.active_atoms.slice(active).t(), self.codes.slice(active));
+        let inputs = rows(&cell.targets).zip(&cell.coder.spectrum);
+        let outputs = rows_mut(&mut self.correction).zip(rows_mut(&mut self.image)).zip(rows_mut(&mut self.history));
+        dispatch(
+            #[inline(always)]
+            || {
+                for (((corrections, images), histories), (targets, &eigenvalue)) in outputs.zip(inputs) {
+                    let gain = (eigenvalue + PENALTY * cell.lambda / 2.0).recip();
+                    for (((correction, image), history), target) in
+                        corrections.iter_mut().zip(images).zip(histories).zip(targets)
+                    {
+                        let rebuilt = *correction;
+                        *correction = gain * (target - 2.0 * rebuilt + *image);
+                        *image += RELAXATION * (rebuilt + eigenvalue * *correction - *image);
+                        *history += RELAXATION * (*correction - *history);
+                    }
+                }
+            },
+        );
+        add_product(self.state.slice_mut(live), RELAXATION, self.live_atoms.slice(live), self.correction.view());
+    }
+
+    /// Brings back every dropped row.
+    fn review(&mut self, cell: &Cell) {
+        let atoms = &cell.coder.atoms;
+        let first = self.live.len();
+        let mut is_live = vec![false; atoms.nrows()];
+        self.live.iter().for_each(|&atom| is_live[atom] = true);
+        for atom in (0..atoms.nrows()).filter(|&atom| !is_live[atom]) {
+            row_mut(&mut self.live_atoms, self.live.len()).copy_from_slice(row(atoms, atom));
+            self.live.push(atom);
+        }
+        self.levels[first..].fill(0.0);
+        set_product(self.state.slice_mut(s![first.., ..]), self.live_atoms.slice(s![first.., ..]), self.history.view());
+    }
+}
+
+/// The proximal step, fused with the relaxation and with packing the live and the active rows.
+struct Shrink<'a> {
+    state: &'a mut State,
+    clip: Clip,
+    drop_below: f32,
+}
+
+impl WithSimd for Shrink<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { state, clip, drop_below } = self;
+        let (relaxation, remainder) = (simd.splat_f32s(RELAXATION), simd.splat_f32s(1.0 - RELAXATION));
+        state.active.clear();
+        let mut slot = 0;
+        while slot < state.live.len() {
+            let values = S::as_mut_simd_f32s(row_mut(&mut state.state, slot)).0;
+            let was_active = state.levels[slot] > 0.0;
+            let level = clip.level(simd, values, state.levels[slot]);
+            state.levels[slot] = level;
+            if level > 0.0 {
+                let (low, high) = clip.bounds(simd, level);
+                let codes = S::as_mut_simd_f32s(row_mut(&mut state.codes, state.active.len())).0;
+                for (value, code) in values.iter_mut().zip(codes) {
+                    *code = simd.min_f32s(simd.max_f32s(*value, low), high);
+                    *value = simd.mul_add_e_f32s(relaxation, *code, simd.mul_f32s(remainder, *value));
+                }
+                row_mut(&mut state.active_atoms, state.active.len()).copy_from_slice(row(&state.live_atoms, slot));
+                state.active.push(state.live[slot]);
+            } else if was_active || level > drop_below {
+                for value in values {
+                    *value = simd.mul_f32s(remainder, *value);
+                }
+            } else {
+                state.live.swap_remove(slot);
+                let last = state.live.len();
+                state.levels[slot] = state.levels[last];
+                copy_row(&mut state.state, last, slot);
+                copy_row(&mut state.live_atoms, last, slot);
+                continue;
+            }
+            slot += 1;
+        }
+    }
+}
+
+fn copy_row(matrix: &mut Array2<f32>, from: usize, to: usize) {
+    let width = matrix.ncols();
+    if let Some(values) = matrix.as_slice_mut() {
+        values.copy_within(from * width..(from + 1) * width, to * width);
+    }
+}

@@ -1,0 +1,152 @@
+//! Online dictionary learning: Algorithm 1 of Wang, Yuan, Chen and Wu, after Mairal, Bach, Ponce and Sapiro (2010).
+//!
+//! The learner keeps `C = Σ ZZᵀ/N` and `D = Σ ZX/N` over the cells it has seen, so its memory does not grow with the
+//! data. After each batch of cells, one sweep of block coordinate descent lowers `tr(BᵀCB) − 2 tr(BᵀD)` over atoms of
+//! length at most 1. The coder is the caller's choice, so one learner serves the lasso and the joint coder.
+
+use ndarray::{Array2, ArrayView2, s};
+use rayon::prelude::*;
+use sparsight_math::matrix::{normalize_rows, row, row_mut, rows};
+use sparsight_math::random::{Generator, Rng};
+use sparsight_math::vector::{add_scaled, dispatch, dot};
+use sparsight_math::{Result, add_product, product};
+
+use crate::{Coder, check_dictionary};
+
+/// Step `t` scales the past by `(1 − 1/t)` to this power, since early codes came from a poor dictionary.
+const FORGETTING: i32 = 4;
+/// An atom is unused if its codes hold less than this share of the mean atom's energy.
+const UNUSED: f32 = 0.01;
+/// The steps that an atom is given to find use.
+const GRACE: usize = 4;
+/// Samples tried for each replacement; the one farthest from the dictionary wins.
+const CANDIDATES: usize = 4;
+/// Atoms whose update shares one matrix product.
+const SWEEP_BLOCK: usize = 32;
+
+/// A dictionary being learned.
+#[derive(Debug)]
+pub struct OnlineLearner {
+    dictionary: Array2<f32>,
+    code_products: Array2<f32>,
+    data_products: Array2<f32>,
+    /// The step at which each atom was put in.
+    births: Vec<usize>,
+    steps: usize,
+    generator: Generator,
+}
+
+impl OnlineLearner {
+    /// Starts from the directions of the rows of `initial`.
+    pub fn new(initial: ArrayView2<f32>, generator: Generator) -> Result<Self> {
+        check_dictionary(initial)?;
+        let mut dictionary = initial.as_standard_layout().into_owned();
+        normalize_rows(dictionary.view_mut());
+        let atoms = dictionary.nrows();
+        let (code_products, data_products) = (Array2::zeros((atoms, atoms)), Array2::zeros(dictionary.dim()));
+        Ok(Self { dictionary, code_products, data_products, births: vec![0; atoms], steps: 0, generator })
+    }
+
+    /// The dictionary so far.
+    pub fn dictionary(&self) -> ArrayView2<'_, f32> {
+        self.dictionary.view()
+    }
+
+    /// Learns from a batch of cells, with the coder that `prepare` makes from the present dictionary.
+    pub fn step(
+        &mut self,
+        cells: &[ArrayView2<f32>],
+        prepare: impl FnOnce(ArrayView2<f32>) -> Result<Box<dyn Coder>>,
+    ) -> Result<()> {
+        let cells: Vec<_> = cells.iter().filter(|cell| cell.nrows() > 0).collect();
+        if cells.is_empty() {
+            return Ok(());
+        }
+        let coder = prepare(self.dictionary.view())?;
+        let statistics = cells.par_iter().with_max_len(1).map(|cell| {
+            let codes = coder.encode(cell.view())?;
+            let values = codes.values.view();
+            Ok((product(values, values.t()), product(values, cell.view()), codes.atoms))
+        });
+        let statistics: Vec<_> = statistics.collect::<Result<_>>()?;
+        self.steps += 1;
+        let memory = (1.0 - 1.0 / self.steps as f32).powi(FORGETTING);
+        self.code_products *= memory;
+        self.data_products *= memory;
+        for (cell, (code_products, data_products, atoms)) in cells.iter().zip(&statistics) {
+            let weight = 1.0 / cell.nrows() as f32;
+            for ((&atom, code_products), data_products) in
+                atoms.iter().zip(rows(code_products)).zip(rows(data_products))
+            {
+                let totals = row_mut(&mut self.code_products, atom);
+                atoms.iter().zip(code_products).for_each(|(&other, value)| totals[other] += weight * value);
+                add_scaled(row_mut(&mut self.data_products, atom), weight, data_products);
+            }
+        }
+        self.sweep();
+        self.replace_unused(&cells);
+        Ok(())
+    }
+
+    /// Eq. 17 of the paper for each atom in turn.
+    fn sweep(&mut self) {
+        let atoms = self.dictionary.nrows();
+        for first in (0..atoms).step_by(SWEEP_BLOCK) {
+            let block = first..atoms.min(first + SWEEP_BLOCK);
+            let mut slopes = self.data_products.slice(s![block.clone(), ..]).to_owned();
+            add_product(
+                slopes.view_mut(),
+                -1.0,
+                self.code_products.slice(s![block.clone(), ..]),
+                self.dictionary.view(),
+            );
+            for atom in block.clone() {
+                let energy = self.code_products[[atom, atom]];
+                if energy < 1e-12 {
+                    continue;
+                }
+                let mut change = row(&self.dictionary, atom).to_vec();
+                let values = row_mut(&mut self.dictionary, atom);
+                add_scaled(values, energy.recip(), row(&slopes, atom - first));
+                let length = dot(values, values).sqrt().max(1.0);
+                values.iter_mut().for_each(|value| *value /= length);
+                add_scaled(&mut change, -1.0, values);
+                dispatch(
+                    #[inline(always)]
+                    || {
+                        for later in atom + 1..block.end {
+                            add_scaled(row_mut(&mut slopes, later - first), self.code_products[[atom, later]], &change);
+                        }
+                    },
+                );
+            }
+        }
+    }
+
+    fn replace_unused(&mut self, cells: &[&ArrayView2<f32>]) {
+        let floor = UNUSED * self.code_products.diag().mean().unwrap_or(0.0);
+        let is_unused =
+            |&atom: &usize| self.steps - self.births[atom] >= GRACE && self.code_products[[atom, atom]] <= floor;
+        let unused: Vec<usize> = (0..self.births.len()).filter(is_unused).collect();
+        let mut candidates = Array2::zeros((unused.len() * CANDIDATES, self.dictionary.ncols()));
+        for mut candidate in candidates.outer_iter_mut() {
+            let cell = cells[self.generator.random_range(0..cells.len())];
+            candidate.assign(&cell.row(self.generator.random_range(0..cell.nrows())));
+        }
+        let correlations = product(candidates.view(), self.dictionary.t());
+        let unexplained = |index: usize| {
+            let best = row(&correlations, index).iter().fold(0.0f32, |best, value| best.max(value * value));
+            dot(row(&candidates, index), row(&candidates, index)) - best
+        };
+        for (rank, &atom) in unused.iter().enumerate() {
+            let tried = rank * CANDIDATES..(rank + 1) * CANDIDATES;
+            let Some(farthest) = tried.max_by(|&a, &b| unexplained(a).total_cmp(&unexplained(b))) else { continue };
+            self.dictionary.row_mut(atom).assign(&candidates.row(farthest));
+            sparsight_math::vector::normalize(row_mut(&mut self.dictionary, atom));
+            self.code_products.row_mut(atom).fill(0.0);
+            self.code_products.column_mut(atom).fill(0.0);
+            self.data_products.row_mut(atom).fill(0.0);
+            self.births[atom] = self.steps;
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Splits that come with the data: Oxford's `datasplits.mat`, or a table such as the `splits.csv` of a run.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::arrays::{matlab_values, read_matlab};
+use crate::listing::extension;
+use crate::{Error, Result, Sample, read_text};
+
+/// What an image is used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Fitting.
+    Train,
+    /// Choosing among settings.
+    Val,
+    /// Measuring.
+    Test,
+}
+
+impl Role {
+    pub(crate) fn parse(name: &str) -> Option<Self> {
+        match name.to_lowercase().as_str() {
+            "train" | "training" => Some(Self::Train),
+            "val" | "valid" | "validation" => Some(Self::Val),
+            "test" | "testing" => Some(Self::Test),
+            _ => None,
+        }
+    }
+}
+
+/// A split that comes with the data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GivenSplit {
+    /// The role of each row of the listing.
+    pub roles: Vec<Option<Role>>,
+    /// The rows that codebooks are to be learned from; empty leaves the choice open.
+    pub codebook: Vec<usize>,
+}
+
+impl GivenSplit {
+    fn new(rows: usize) -> Self {
+        Self { roles: vec![None; rows], codebook: Vec::new() }
+    }
+
+    /// False if the row has another role already.
+    fn assign(&mut self, row: usize, role: Role) -> bool {
+        *self.roles[row].get_or_insert(role) == role
+    }
+}
+
+/// Reads the splits in `path` for a whole listing.
+pub fn read(path: &Path, listing: &[Sample]) -> Result<Vec<GivenSplit>> {
+    let splits = if extension(path) == "mat" { from_matlab(path, listing.len())? } else { from_table(path, listing)? };
+    let is_whole = |split: &GivenSplit| [Role::Train, Role::Test].iter().all(|&role| split.roles.contains(&Some(role)));
+    if splits.is_empty() || !splits.iter().all(is_whole) {
+        let problem =
+            "every split needs training and test images: the roles train and test, or the variables trn1 and tst1";
+        return Err(Error::file(path, problem));
+    }
+    Ok(splits)
+}
+
+fn from_matlab(path: &Path, rows: usize) -> Result<Vec<GivenSplit>> {
+    let file = read_matlab(path)?;
+    let mut splits = Vec::new();
+    for number in (1..).take_while(|number| file.find_by_name(&format!("trn{number}")).is_some()) {
+        let mut split = GivenSplit::new(rows);
+        for (prefix, role) in [("trn", Role::Train), ("val", Role::Val), ("tst", Role::Test)] {
+            let Some(array) = file.find_by_name(&format!("{prefix}{number}")) else { continue };
+            for index in matlab_values(path, array)? {
+                let fail = |problem| Err(Error::file(path, format_args!("{} holds {index}, {problem}", array.name())));
+                if index.fract() != 0.0 || !(1.0..=rows as f32).contains(&index) {
+                    return fail(format!("but indices must be whole numbers from 1 to {rows}"));
+                }
+                if !split.assign(index as usize - 1, role) {
+                    return fail("which has another role in the same split; give each image one".to_owned());
+                }
+            }
+        }
+        splits.push(split);
+    }
+    Ok(splits)
+}
+
+/// The rows of a table, and the columns of `path`, `role`, `train` and `round`, found from its header.
+struct Table {
+    records: Vec<csv::StringRecord>,
+    columns: [Option<usize>; 4],
+}
+
+impl Table {
+    fn parse(text: &str, delimiter: u8) -> Option<Self> {
+        let mut reader = csv::ReaderBuilder::new();
+        reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
+        // Reading text from memory with rows of any length cannot fail.
+        let mut records = reader.from_reader(text.as_bytes()).into_records().map_while(std::result::Result::ok);
+        let columns = records.find_map(|header| {
+            let columns = ["path", "role", "train", "round"]
+                .map(|name| header.iter().position(|cell| cell.eq_ignore_ascii_case(name)));
+            (columns[0].is_some() && columns[1].is_some()).then_some(columns)
+        })?;
+        Some(Self { records: records.filter(|record| record.iter().any(|cell| !cell.is_empty())).collect(), columns })
+    }
+}
+
+fn from_table(path: &Path, listing: &[Sample]) -> Result<Vec<GivenSplit>> {
+    let text = read_text(path)?;
+    let table = b",;\t|".iter().find_map(|&delimiter| Table::parse(&text, delimiter));
+    let table = table.ok_or_else(|| Error::file(path, "has no header with the columns path and role; add one"))?;
+    let row_of: HashMap<&str, usize> = listing.iter().map(|sample| (sample.name.as_str(), sample.row)).collect();
+    let (mut splits, mut split_of) = (Vec::new(), HashMap::new());
+    for record in &table.records {
+        let line = record.position().map_or(0, csv::Position::line);
+        let fail = |problem: String| Error::file(path, format_args!("line {line}: {problem}"));
+        let cell = |column: Option<usize>| column.map(|column| record.get(column).unwrap_or_default());
+        let [name, role] = [0, 1].map(|index| cell(table.columns[index]).unwrap_or_default());
+        // A leading apostrophe is how a name that looks like a formula is written for spreadsheets.
+        let tidy = name.trim_start_matches('\'').replace('\\', "/");
+        let row = row_of.get(name).or_else(|| row_of.get(tidy.trim_start_matches("./")));
+        let &row =
+            row.ok_or_else(|| fail(format!("'{name}' is not in the data set; give paths from the data folder")))?;
+        let number = |column| match cell(column) {
+            Some(text) => text
+                .replace(',', ".")
+                .parse::<f64>()
+                .map(f64::to_bits)
+                .map_err(|_| fail(format!("train and round must be numbers, got '{text}'"))),
+            None => Ok(0),
+        };
+        let index = *split_of.entry([number(table.columns[2])?, number(table.columns[3])?]).or_insert_with(|| {
+            splits.push(GivenSplit::new(listing.len()));
+            splits.len() - 1
+        });
+        match Role::parse(role) {
+            Some(role) if splits[index].assign(row, role) => {}
+            Some(_) => return Err(fail(format!("'{name}' has two roles in one split; give it one"))),
+            None if role.eq_ignore_ascii_case("codebook") => splits[index].codebook.push(row),
+            None => return Err(fail(format!("the role must be train, val, test or codebook, got '{role}'"))),
+        }
+    }
+    Ok(splits)
+}

@@ -1,0 +1,147 @@
+//! Kernels between images, in two steps.
+//!
+//! A *comparison* of two vectors, a distance or a similarity, depends on those two alone, so it can be stored and
+//! shared among splits. A [`Scale`], fitted on training images, then turns comparisons into kernel values.
+
+mod additive;
+
+use ndarray::{Array1, Array2, ArrayView2, Axis};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use sparsight_math::int8::UnitSet;
+use sparsight_math::{Result, require, require_finite, set_product};
+
+/// Columns in one parallel piece of work.
+const PANEL: usize = 256;
+
+/// A way to compare two vectors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Comparison {
+    /// The similarity `Σ x y`.
+    Linear,
+    /// The similarity `Σ min(x, y)`, for vectors without negative entries.
+    Intersection,
+    /// The distance `Σ (x − y)² / (x + y)`, for vectors without negative entries.
+    Chi2,
+    /// The distance between sets of unit descriptors of this length, laid end to end with zeros for absent ones: the
+    /// mean squared distance to the nearest descriptor of the other set, averaged over both directions.
+    Matching(usize),
+}
+
+impl Comparison {
+    /// Whether comparisons are distances, and not similarities.
+    pub fn is_distance(self) -> bool {
+        matches!(self, Self::Chi2 | Self::Matching(_))
+    }
+
+    fn check(self, vectors: ArrayView2<f32>) -> Result<()> {
+        require(vectors.ncols() > 0, "the vectors", "at least one entry long", 0)?;
+        match self {
+            Self::Linear => Ok(()),
+            Self::Intersection | Self::Chi2 => require(
+                vectors.fold(true, |all, &value| all & (value >= 0.0)),
+                "the vectors",
+                "0 or more",
+                "less, or NaN",
+            ),
+            Self::Matching(length) => {
+                require(vectors.ncols().is_multiple_of(length), "the vectors", "whole descriptors", vectors.ncols())?;
+                require_finite("the vectors", vectors)
+            }
+        }
+    }
+
+    /// Compares each of `rows` with each of `columns`, on all threads.
+    pub fn between(self, rows: ArrayView2<f32>, columns: ArrayView2<f32>) -> Result<Array2<f32>> {
+        require(rows.ncols() == columns.ncols(), "both sides", "vectors of one length", "two lengths")?;
+        self.check(rows)?;
+        let row_sets = if let Self::Matching(length) = self { unit_sets(rows, length) } else { Vec::new() };
+        let mut out = Array2::zeros((rows.nrows(), columns.nrows()));
+        // Matching is so much work for each pair that narrow panels, which balance better, cost nothing.
+        let width = if row_sets.is_empty() { PANEL } else { 16 };
+        let panels =
+            out.axis_chunks_iter_mut(Axis(1), width).into_par_iter().zip(columns.axis_chunks_iter(Axis(0), width));
+        panels.with_max_len(1).try_for_each(|(mut out, columns)| {
+            self.check(columns)?;
+            match self {
+                Self::Linear => set_product(out, rows, columns.t()),
+                Self::Intersection => additive::intersection(out, rows, columns),
+                Self::Chi2 => additive::chi2(out, rows, columns),
+                Self::Matching(length) => {
+                    let column_sets = unit_sets(columns, length);
+                    out.indexed_iter_mut()
+                        .for_each(|((row, column), out)| *out = matching(&row_sets[row], &column_sets[column]));
+                }
+            }
+            Ok(())
+        })?;
+        Ok(out)
+    }
+
+    /// Compares each vector with itself.
+    pub fn own(self, vectors: ArrayView2<f32>) -> Array1<f32> {
+        vectors.map_axis(Axis(1), |vector| match self {
+            Self::Linear => vector.dot(&vector),
+            Self::Intersection => vector.sum(),
+            Self::Chi2 | Self::Matching(_) => 0.0,
+        })
+    }
+}
+
+fn unit_sets(vectors: ArrayView2<f32>, length: usize) -> Vec<UnitSet> {
+    let set = |vector: ndarray::ArrayView1<f32>| {
+        UnitSet::new(
+            Array2::from_shape_fn((vector.len() / length, length), |(row, column)| vector[row * length + column])
+                .view(),
+        )
+    };
+    vectors.outer_iter().map(set).collect()
+}
+
+fn matching(left: &UnitSet, right: &UnitSet) -> f32 {
+    if left.is_empty() && right.is_empty() { 0.0 } else { (2.0 - 2.0 * left.mean_best_cosine(right)).max(0.0) }
+}
+
+/// Turns comparisons into kernel values near 1 at most, so that kernels can be combined.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scale {
+    /// `exp(−distance / μ)`, where μ is the mean distance between different training images.
+    Distance(f32),
+    /// `similarity / s`, where `s` is the mean similarity of a training image to itself.
+    Similarity(f32),
+}
+
+impl Scale {
+    /// The scale for the square matrix of distances among training images.
+    pub fn of_distances(training: ArrayView2<f32>) -> Self {
+        let total = training.fold(0.0, |sum, &value| sum + f64::from(value)) - f64::from(training.diag().sum());
+        Self::Distance(positive_or_one(total / (training.len() - training.diag().len()) as f64))
+    }
+
+    /// The scale for the similarities of the training images to themselves.
+    pub fn of_similarities(own: &Array1<f32>) -> Self {
+        Self::Similarity(positive_or_one(own.fold(0.0, |sum, &value| sum + f64::from(value)) / own.len() as f64))
+    }
+
+    /// The mean that it divides by.
+    pub fn mean(self) -> f32 {
+        let (Self::Distance(mean) | Self::Similarity(mean)) = self;
+        mean
+    }
+
+    /// The kernel value for `comparison`.
+    #[inline]
+    pub fn apply(self, comparison: f32) -> f32 {
+        match self {
+            Self::Distance(mean) => (-comparison / mean).exp(),
+            Self::Similarity(mean) => comparison / mean,
+        }
+    }
+}
+
+/// Blank or identical training images leave nothing to scale by.
+fn positive_or_one(mean: f64) -> f32 {
+    if mean > 1e-30 { mean as f32 } else { 1.0 }
+}

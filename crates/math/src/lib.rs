@@ -1,0 +1,23 @@
+//! The numerical ground that Sparsight's algorithm crates stand on.
+//!
+//! Matrices are `ndarray` types with one sample in each row. Results never depend on the number of threads: parallel
+//! work is cut into pieces of a fixed size and combined in a fixed order.
+
+mod error;
+mod factor;
+pub mod int8;
+mod kmeans;
+pub mod matrix;
+mod nearest;
+mod pca;
+mod product;
+pub mod random;
+pub mod vector;
+
+pub use error::{Error, Result, require, require_finite, require_range};
+pub use factor::{is_positive_definite, shifted_inverse, solve_small, symmetric_eigen};
+pub use kmeans::{kmeans, spread_seeds};
+pub use nearest::Centres;
+pub use pca::Pca;
+pub use product::{add_product, gram, mirror_lower, par_product, product, set_product};
+pub use pulp;

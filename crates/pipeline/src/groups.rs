@@ -1,0 +1,95 @@
+//! Which splits share one set of comparison matrices.
+
+use std::collections::{HashMap, HashSet};
+
+use sparsight_dataset::{Dataset, Split};
+
+use crate::{Error, Recipe, Result};
+
+/// Splits share matrices while those take at most this many bytes.
+const SHARED_BYTES: usize = 2 << 30;
+/// The most bytes in the matrices of one split and the classifier's two copies of each training kernel.
+const LIMIT_BYTES: usize = 16 << 30;
+
+/// Splits with one pool, and the images that they use.
+pub struct Group {
+    /// Indices into the plan's splits.
+    pub splits: Vec<usize>,
+    pub pool: Vec<usize>,
+    /// The images that some split trains on, and then the others. Each part is in the order of its content.
+    pub images: Vec<usize>,
+    /// The length of the first part.
+    pub references: usize,
+    /// False if the classifier works on the vectors themselves.
+    pub needs_kernels: bool,
+    slots: HashMap<usize, usize>,
+}
+
+impl Group {
+    fn new(dataset: &Dataset, all: &[Split], splits: Vec<usize>, needs_kernels: bool) -> Self {
+        let members = || splits.iter().map(|&index| &all[index]);
+        let trained: HashSet<usize> = members().flat_map(|split| &split.train).copied().collect();
+        let used: HashSet<usize> =
+            members().flat_map(|split| split.val.iter().chain(&split.test)).chain(&trained).copied().collect();
+        let mut images: Vec<usize> = used.into_iter().collect();
+        images.sort_by_key(|image| (!trained.contains(image), dataset.samples[*image].content, *image));
+        let slots = images.iter().copied().zip(0..).collect();
+        Self { pool: all[splits[0]].pool.clone(), splits, images, references: trained.len(), needs_kernels, slots }
+    }
+
+    /// The places of some of the group's images in [`images`](Self::images).
+    pub fn slots(&self, images: &[usize]) -> Vec<usize> {
+        images.iter().map(|image| self.slots[image]).collect()
+    }
+
+    /// The pairs of images that are compared.
+    fn pairs(&self) -> usize {
+        self.references * (self.images.len() - self.references / 2)
+    }
+
+    /// Groups `splits`. Those with one pool go together, unless their matrices would be too large or mostly unused;
+    /// then each round goes alone.
+    pub fn all(dataset: &Dataset, splits: &[Split], recipe: &Recipe, needs_kernels: bool) -> Result<Vec<Self>> {
+        let entry_bytes = if needs_kernels { size_of::<f32>() * recipe.kernel_names().len() } else { 0 };
+        let group = |members| Self::new(dataset, splits, members, needs_kernels);
+        let mut groups = Vec::new();
+        for members in partition((0..splits.len()).collect(), |index| &splits[index].pool) {
+            let rounds: Vec<Self> =
+                partition(members.clone(), |index| splits[index].round).into_iter().map(group).collect();
+            let together = group(members);
+            let is_cheaper = together.pairs() <= rounds.iter().map(Self::pairs).sum::<usize>() * 5 / 4;
+            if !needs_kernels
+                || (is_cheaper && together.images.len() * together.references * entry_bytes <= SHARED_BYTES)
+            {
+                groups.push(together);
+            } else {
+                groups.extend(rounds);
+            }
+        }
+        for group in &groups {
+            let bytes = (group.images.len() + 2 * group.references) * group.references * entry_bytes;
+            if bytes > LIMIT_BYTES {
+                return Err(Error::Job(format!(
+                    "the kernels for {} training images need {} GiB, and the limit is {}; use fewer images or kernels, or \
+                     linear kernels with an SVM, which need no matrix",
+                    group.references,
+                    bytes.div_ceil(1 << 30),
+                    LIMIT_BYTES >> 30
+                )));
+            }
+        }
+        Ok(groups)
+    }
+}
+
+/// Collects the items with equal keys, in the order of their first appearance.
+fn partition<K: PartialEq>(items: Vec<usize>, key: impl Fn(usize) -> K) -> Vec<Vec<usize>> {
+    let mut parts: Vec<Vec<usize>> = Vec::new();
+    for item in items {
+        match parts.iter_mut().find(|part| key(part[0]) == key(item)) {
+            Some(part) => part.push(item),
+            None => parts.push(vec![item]),
+        }
+    }
+    parts
+}

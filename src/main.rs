@@ -1,0 +1,5 @@
+//! The `sparsight` program.
+
+fn main() -> std::process::ExitCode {
+    sparsight_cli::main()
+}
