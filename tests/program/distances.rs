@@ -40,6 +40,8 @@ fn numpy_and_matlab_files_give_one_answer_on_the_given_splits() {
     );
     assert!(computed(&sandbox.json("run given --config matlab.toml")).is_empty());
     sandbox.refuses("run given --config matlab.toml --set channels.a.variable=D", 1, "D_first, D_second");
+    let unstable = sandbox.json("run given --config numpy.toml --set classifier.lambda=0.001");
+    assert!(unstable["notes"].to_string().contains("nearly singular"));
     sandbox.refuses("run given", 2, "needs images");
     sandbox.refuses("train given --config numpy.toml -o model", 2, "could not use it on new images");
 }
@@ -72,7 +74,9 @@ fn an_indefinite_kernel_is_repaired_and_reported_even_from_the_cache() {
     let good: Array2<f64> = ndarray_npy::read_npy(sandbox.path("given/first.npy")).unwrap();
     ndarray_npy::write_npy(sandbox.path("given/first.npy"), &good.mapv(|distance| distance.powi(3))).unwrap();
     for kind in ["svm", "svm", "ridge", "src", "mtjsr", "lc-mtjsr", "mkl", "lp-beta"] {
-        let run = sandbox.json(&format!("run given --config numpy.toml --set classifier.kind={kind}"));
+        let setting = if ["svm", "mkl", "lp-beta"].contains(&kind) { "c=5" } else { "lambda=0.1" };
+        let run = sandbox
+            .json(&format!("run given --config numpy.toml --set classifier.kind={kind} --set classifier.{setting}"));
         assert!(
             accuracy(&run) > 90.0 && run["notes"].to_string().contains("not positive semidefinite"),
             "{kind}: {run}"

@@ -94,6 +94,15 @@ fn every_preset_learns_despite_blank_tiny_and_unreadable_images() {
 }
 
 #[test]
+fn a_coder_that_misses_its_tolerance_says_how_far_it_got() {
+    let sandbox = Sandbox::new();
+    let run = "run data --config small.toml --rounds 1 --set channels.sift.encoder.tolerance=0.01";
+    assert!(list(&sandbox.json(run)["notes"]).is_empty());
+    let hurried = sandbox.json(&format!("{run} --set channels.sift.encoder.iterations=2"));
+    assert!(hurried["notes"][0].as_str().unwrap().contains("with a gap of up to 0."));
+}
+
+#[test]
 fn the_demo_prints_a_line_for_each_stage_and_ends_with_a_table() {
     let sandbox = Sandbox::new();
     let output = sandbox.run("demo --config small.toml");

@@ -13,7 +13,7 @@ const LAYOUT: &str = "v1";
 
 /// A failure to write to the cache.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot write to the cache at {}: {cause}; free some space, or choose another folder with --cache", path.display())]
+#[error("cannot write to the cache at {}: {cause}; free some space, or choose another --cache", path.display())]
 pub struct Error {
     path: PathBuf,
     cause: io::Error,

@@ -76,15 +76,20 @@ fn every_kind(sparse: &Sparse) -> [Classifier; 6] {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 16, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::with_cases(16) })]
 
     #[test]
     fn quadratic_penalties_agree_with_a_direct_solve(seed: u64, exponent in -4..=2, is_local: bool) {
         let (problem, lambda) = (Problem::new(seed), 10f64.powi(exponent));
-        let classifier = if is_local { local(Reading::Quadratic, LocalitySolver::Batch, precise(lambda)) } else { Classifier::Ridge(precise(lambda)) };
+        let classifier = if is_local {
+            local(Reading::Quadratic, LocalitySolver::Batch, precise(lambda))
+        } else {
+            Classifier::Ridge(precise(lambda))
+        };
         for (task, coefficients) in problem.coefficients(&classifier).unwrap().iter().enumerate() {
             for (query, found) in coefficients.outer_iter().enumerate() {
-                let system = &problem.kernels[task] + Array2::from_diag(&problem.weights(task, query, is_local)) * lambda as f32;
+                let system =
+                    &problem.kernels[task] + Array2::from_diag(&problem.weights(task, query, is_local)) * lambda as f32;
                 let direct = shifted_inverse(system.view(), 0.0).unwrap().dot(&problem.queries[task].cross.row(query));
                 prop_assert!((&found - &direct).mapv(f32::abs).sum() < 1e-3 * direct.mapv(f32::abs).sum());
             }
@@ -94,10 +99,13 @@ proptest! {
     #[test]
     fn src_is_optimal(seed: u64, lambda in 0.001..0.3f32) {
         let problem = Problem::new(seed);
-        for (task, coefficients) in problem.coefficients(&Classifier::Src(precise(lambda.into()))).unwrap().iter().enumerate() {
+        for (task, coefficients) in
+            problem.coefficients(&Classifier::Src(precise(lambda.into()))).unwrap().iter().enumerate()
+        {
             for (query, found) in coefficients.outer_iter().enumerate() {
                 for (&value, pull) in found.iter().zip(problem.pull(task, query, found)) {
-                    let violation = if value == 0.0 { pull.abs() - lambda } else { (pull - lambda * value.signum()).abs() };
+                    let violation =
+                        if value == 0.0 { pull.abs() - lambda } else { (pull - lambda * value.signum()).abs() };
                     prop_assert!(violation < 2e-4);
                 }
             }
@@ -108,14 +116,23 @@ proptest! {
     #[test]
     fn group_penalties_are_optimal(seed: u64, lambda in 0.01..0.5f32, is_local: bool) {
         let (problem, sparse) = (Problem::new(seed), precise(lambda.into()));
-        let classifier = if is_local { local(Reading::Group, LocalitySolver::Batch, sparse) } else { Classifier::Mtjsr(sparse) };
+        let classifier =
+            if is_local { local(Reading::Group, LocalitySolver::Batch, sparse) } else { Classifier::Mtjsr(sparse) };
         let coefficients = problem.coefficients(&classifier).unwrap();
         for (query, class) in (0..CLASSES).flat_map(|query| (0..CLASSES).map(move |class| (query, class))) {
-            let group = |part: &dyn Fn(usize) -> Array1<f32>| -> Array1<f32> { (0..2).flat_map(|task| part(task).into_iter().skip(class * EACH).take(EACH)).collect() };
+            let group = |part: &dyn Fn(usize) -> Array1<f32>| -> Array1<f32> {
+                (0..2).flat_map(|task| part(task).into_iter().skip(class * EACH).take(EACH)).collect()
+            };
             let weighted = group(&|task| problem.weights(task, query, is_local) * coefficients[task].row(query));
-            let pull = group(&|task| problem.pull(task, query, coefficients[task].row(query)) / problem.weights(task, query, is_local));
+            let pull = group(&|task| {
+                problem.pull(task, query, coefficients[task].row(query)) / problem.weights(task, query, is_local)
+            });
             let length = |vector: &Array1<f32>| vector.dot(vector).sqrt();
-            let violation = if length(&weighted) == 0.0 { length(&pull) - lambda } else { length(&(&weighted * (lambda / length(&weighted)) - pull)) };
+            let violation = if length(&weighted) == 0.0 {
+                length(&pull) - lambda
+            } else {
+                length(&(&weighted * (lambda / length(&weighted)) - pull))
+            };
             prop_assert!(violation < 0.01 * lambda + 2e-4);
         }
     }

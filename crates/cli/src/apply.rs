@@ -130,7 +130,8 @@ pub fn features(arguments: &Features, console: &Console) -> Result<ExitCode> {
     let lines: Vec<String> = readable.map(|(path, _)| format!("{}\n", path.display())).collect();
     replace_file(&out.join("paths.txt"), |file| file.write_all(lines.concat().as_bytes())).with_context(context)?;
     let status = report_failures(failures.iter().flatten(), console);
-    let summary = json!({ "path": out.to_string_lossy(), "images": lines.len(), "channels": model.recipe().channels.keys().collect::<Vec<_>>() });
+    let channels: Vec<_> = model.recipe().channels.keys().collect();
+    let summary = json!({ "path": out.to_string_lossy(), "images": lines.len(), "channels": channels });
     console.result(&summary, &format!("Wrote the vectors of {} images to {}\n", lines.len(), out.display()))?;
     Ok(status)
 }

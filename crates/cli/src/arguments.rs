@@ -19,7 +19,8 @@ pub struct Arguments {
     #[arg(long, global = true, env = "SPARSIGHT_CACHE", value_name = "DIR", help_heading = "General")]
     pub cache: Option<PathBuf>,
     /// How many threads to use [default: one for each core]
-    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024), help_heading = "General")]
+    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
     /// Print the result as JSON, and nothing else, on standard output
     #[arg(long, global = true, help_heading = "General")]

@@ -29,7 +29,7 @@ fn joint_objective(settings: &Joint, atoms: &Array2<f32>, descriptors: &Array2<f
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 16, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::with_cases(16) })]
 
     #[test]
     fn lasso_codes_are_optimal(seed: u64, lambda in 0.01..1.0f32, nonnegative: bool) {
@@ -55,7 +55,8 @@ proptest! {
         let (codes, pull) = codes_and_pull(&JointCoder::new(atoms.view(), &settings).unwrap(), &atoms, &descriptors);
         for (codes, pull) in codes.outer_iter().zip(pull.outer_iter()) {
             prop_assert!(!nonnegative || codes.iter().all(|&code| code >= 0.0));
-            prop_assert!(pull.mapv(|value| if nonnegative { value.max(0.0) } else { value.abs() }).sum() < 1.01 * lambda);
+            let strength = pull.mapv(|value| if nonnegative { value.max(0.0) } else { value.abs() }).sum();
+            prop_assert!(strength < 1.01 * lambda);
             let top = codes.fold(0.0f32, |top, value| top.max(value.abs()));
             prop_assert!((pull.dot(&codes) - lambda * top).abs() < 0.01 * lambda);
         }
@@ -64,14 +65,18 @@ proptest! {
     #[test]
     fn llc_codes_sum_to_one_and_beat_the_nearest_atom(seed: u64) {
         let (atoms, descriptors) = (correlated(seed, 40, 16), correlated(!seed, 10, 16));
-        let (codes, pull) = codes_and_pull(&LlcCoder::new(atoms.view(), &Llc::default()).unwrap(), &atoms, &descriptors);
+        let (codes, pull) =
+            codes_and_pull(&LlcCoder::new(atoms.view(), &Llc::default()).unwrap(), &atoms, &descriptors);
         let (nearest, _) = codes_and_pull(&HardCoder::new(atoms.view()).unwrap(), &atoms, &descriptors);
         for index in 0..10 {
             prop_assert!((codes.column(index).sum() - 1.0).abs() < 1e-4);
             // Under the constraint, the optimum pulls equally on every atom in use.
-            let pulls: Vec<f32> = (0..40).filter(|&atom| codes[[atom, index]] != 0.0).map(|atom| pull[[atom, index]]).collect();
+            let pulls: Vec<f32> =
+                (0..40).filter(|&atom| codes[[atom, index]] != 0.0).map(|atom| pull[[atom, index]]).collect();
             prop_assert!(pulls.len() == 5 && pulls.iter().all(|pull| (pull - pulls[0]).abs() < 2e-3));
-            let error = |codes: &Array2<f32>| (&descriptors.row(index) - atoms.t().dot(&codes.column(index))).mapv(|value| value * value).sum();
+            let error = |codes: &Array2<f32>| {
+                (&descriptors.row(index) - atoms.t().dot(&codes.column(index))).mapv(|value| value * value).sum()
+            };
             prop_assert!(error(&codes) < error(&nearest));
         }
     }

@@ -29,22 +29,36 @@ fn contents(data: &Dataset, images: &[usize]) -> HashSet<[u8; 32]> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::with_cases(64) })]
 
     #[test]
-    fn drawn_splits_leak_nothing(seed: u64, train in 1..8usize, val in 0..3usize, spare in prop::collection::vec(2..30usize, 2..5), cap in 1..20usize) {
+    fn drawn_splits_leak_nothing(
+        seed: u64, train in 1..8usize, val in 0..3usize, spare in prop::collection::vec(2..30usize, 2..5), cap in 1..20usize,
+    ) {
         let mut data = dataset(&spare.iter().map(|spare| spare + train + val).collect::<Vec<_>>());
         let last = data.samples.len() - 1;
         (data.samples[1].content, data.samples[last].content) = (data.samples[0].content, data.samples[2].content);
-        let plan = data.plan(&Protocol { train: vec![train, 1], val: Some(val), test_cap: Some(cap), rounds: Some(3), seed }).unwrap();
+        let plan = data
+            .plan(&Protocol { train: vec![train, 1], val: Some(val), test_cap: Some(cap), rounds: Some(3), seed })
+            .unwrap();
         prop_assert_eq!(plan.notes.len(), 2);
         for split in &plan.splits {
-            let [train, val_set, test, pool] = [&split.train, &split.val, &split.test, &split.pool].map(|part| contents(&data, part));
-            prop_assert!(train.is_disjoint(&test) && train.is_disjoint(&val_set) && val_set.is_disjoint(&test) && pool.is_disjoint(&test));
+            let [train, val_set, test, pool] =
+                [&split.train, &split.val, &split.test, &split.pool].map(|part| contents(&data, part));
+            prop_assert!(
+                train.is_disjoint(&test)
+                    && train.is_disjoint(&val_set)
+                    && val_set.is_disjoint(&test)
+                    && pool.is_disjoint(&test)
+            );
             prop_assert_eq!(&split.pool, &plan.splits[0].pool);
             for class in 0..spare.len() {
                 let count = |part: &[usize]| part.iter().filter(|&&image| data.samples[image].label == class).count();
-                prop_assert!(count(&split.train) == split.size && count(&split.val) == val && (1..=cap).contains(&count(&split.test)));
+                prop_assert!(
+                    count(&split.train) == split.size
+                        && count(&split.val) == val
+                        && (1..=cap).contains(&count(&split.test))
+                );
             }
         }
     }

@@ -7,11 +7,12 @@ use sparsight_kernels::{Comparison, Scale};
 use sparsight_math::random::{seeded, uniform};
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::with_cases(12) })]
 
     #[test]
     fn comparisons_match_their_definitions(seed: u64, rows in 1..9usize, columns in 1..300usize, bins in 1..450usize) {
-        let histograms = |seed, count| uniform(&mut seeded(seed), count, bins + 1).mapv(|value| value.max(0.0) * 4.0 / bins as f32);
+        let histograms =
+            |seed, count| uniform(&mut seeded(seed), count, bins + 1).mapv(|value| value.max(0.0) * 4.0 / bins as f32);
         let (left, right) = (histograms(seed, rows), histograms(!seed, columns));
         let (left, right) = (left.slice(s![.., 1..]), right.slice(s![.., 1..]));
         for comparison in [Comparison::Linear, Comparison::Intersection, Comparison::Chi2] {

@@ -11,10 +11,12 @@ fn largest(matrix: Array2<f32>) -> f32 {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::with_cases(32) })]
 
     #[test]
-    fn products_match_ndarray_in_any_layout(seed: u64, rows in 0..420usize, inner in 0..40usize, columns in 1..40usize) {
+    fn products_match_ndarray_in_any_layout(
+        seed: u64, rows in 0..420usize, inner in 0..40usize, columns in 1..40usize,
+    ) {
         let (left, right) = (uniform(&mut seeded(seed), rows, 2 * inner), uniform(&mut seeded(!seed), columns, inner));
         let (left, right) = (left.slice(s![..;-1, ..;2]), right.t());
         prop_assert!(largest(par_product(left, right) - left.dot(&right)) < 1e-4);
@@ -48,7 +50,9 @@ proptest! {
             let distances = (&centres - &sample).mapv(|value| value * value).sum_axis(Axis(1));
             let mut sorted = distances.to_vec();
             sorted.sort_by(f32::total_cmp);
-            prop_assert!(found.iter().zip(sorted).all(|(&centre, expected)| (distances[centre] - expected).abs() < 1e-4));
+            prop_assert!(
+                found.iter().zip(sorted).all(|(&centre, expected)| (distances[centre] - expected).abs() < 1e-4)
+            );
         }
     }
 }

@@ -70,8 +70,8 @@ impl Group {
             let bytes = (group.images.len() + 2 * group.references) * group.references * entry_bytes;
             if bytes > LIMIT_BYTES {
                 return Err(Error::Job(format!(
-                    "the kernels for {} training images need {} GiB, and the limit is {}; use fewer images or kernels, or \
-                     linear kernels with an SVM, which need no matrix",
+                    "the kernels for {} training images need {} GiB, and the limit is {}; use fewer images or \
+                     kernels, or linear kernels with an SVM, which need no matrix",
                     group.references,
                     bytes.div_ceil(1 << 30),
                     LIMIT_BYTES >> 30

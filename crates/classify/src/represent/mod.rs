@@ -26,6 +26,10 @@ const BATCH: usize = 192;
 /// Inverses of larger kernels are made one at a time, since each needs four times the kernel's memory.
 const PARALLEL_INVERSE_LIMIT: usize = 4096;
 
+const UNSTABLE: &str =
+    "a kernel is nearly singular or indefinite, so some answers are unreliable; raise the classifier's `lambda`";
+const EMPTY: &str = "some images got no coefficient, so their class is arbitrary; lower the classifier's `lambda`";
+
 /// A penalty, with the solver that suits it.
 #[derive(Clone, Copy, Debug)]
 enum Method {
@@ -139,16 +143,16 @@ impl Representer {
         let outcomes = bands.map(|(index, mut scores)| {
             let batches = self.batches(queries, index * BATCH..index * BATCH + scores.nrows());
             let mut solved = self.solve(&batches);
-            if batches.iter().zip(&solved.value).any(|(batch, coefficients)| batch.is_overexplained(coefficients)) {
- solved.warnings.push("a kernel is indefinite on some images, so their answers are unreliable; raise the classifier's `lambda`");
- }
- for (batch, coefficients) in batches.iter().zip(&mut solved.value) {
+            for (batch, coefficients) in batches.iter().zip(&mut solved.value) {
                 scores.scaled_add(1.0 / batches.len() as f32, &self.rebuilt_by_class(batch, coefficients));
             }
+            // When large coefficients cancel across classes, each class's share alone is worse than none at all.
+            let is_cancelling = scores.outer_iter().any(|scores| scores.iter().all(|&score| score < 0.0));
+            if is_cancelling || batches.iter().zip(&solved.value).any(|(batch, found)| batch.is_overexplained(found)) {
+                solved.warnings.push(UNSTABLE);
+            }
             if scores.outer_iter().any(|scores| scores.iter().all(|&score| score == 0.0)) {
-                solved.warnings.push(
-                    "some images got no coefficient, so their class is arbitrary; lower the classifier's `lambda`",
-                );
+                solved.warnings.push(EMPTY);
             }
             solved.map(drop)
         });

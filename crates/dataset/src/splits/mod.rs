@@ -118,8 +118,8 @@ impl Dataset {
         let Some((count, class)) = short.iter().min() else { return Ok(()) };
         let others = if short.len() > 1 { format!(" ({} classes are too small)", short.len()) } else { String::new() };
         Err(Error::Split(format!(
-            "class '{class}' has {count} {kind}, and needs {needed}: {purpose}{others}; add images, remove the class, or \
-             lower --train or --val"
+            "class '{class}' has {count} {kind}, and needs {needed}: {purpose}{others}; add images, remove the \
+             class, or lower --train or --val"
         )))
     }
 

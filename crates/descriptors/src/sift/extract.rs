@@ -53,7 +53,7 @@ pub fn describe(sift: &Sift, image: ArrayView3<f32>) -> Descriptors {
     Descriptors::new(values, positions, sift.dimension())
 }
 
-/// Weighs and normalises the raw descriptors of one scale, each plane by itself, so that noisy hue cannot drown the rest.
+/// Weighs and normalises the raw descriptors of one scale, plane by plane so that noisy hue drowns nothing.
 struct Finish<'a> {
     sift: &'a Sift,
     /// The flat window's weight for each entry; empty for the other window.

@@ -44,12 +44,12 @@ impl Extractor {
         Ok(Self { channel: channel.clone(), codebook, encoding })
     }
 
-    /// The image's vector before [`normalize`](Self::normalize), and whether the coder met its tolerance throughout.
-    pub fn raw_vector(&self, image: ArrayView3<f32>) -> Result<(Array1<f32>, bool)> {
+    /// The image's vector before [`normalize`](Self::normalize), and the largest duality gap that missed its tolerance.
+    pub fn raw_vector(&self, image: ArrayView3<f32>) -> Result<(Array1<f32>, Option<f32>)> {
         let descriptors = self.channel.descriptor.extract(image)?;
         match &self.encoding {
             Encoding::Pooled(coder) => self.pool(coder.as_ref(), &descriptors),
-            Encoding::Set { pca, size } => Ok((shorten(descriptors.values.view(), pca, *size), true)),
+            Encoding::Set { pca, size } => Ok((shorten(descriptors.values.view(), pca, *size), None)),
         }
     }
 
@@ -59,18 +59,20 @@ impl Extractor {
         }
     }
 
-    fn pool(&self, coder: &dyn Coder, descriptors: &Descriptors) -> Result<(Array1<f32>, bool)> {
+    fn pool(&self, coder: &dyn Coder, descriptors: &Descriptors) -> Result<(Array1<f32>, Option<f32>)> {
         let grid = self.channel.grid();
         let chunk = if matches!(self.channel.encoder, Encoder::Joint { .. }) { usize::MAX } else { CHUNK };
-        let (mut pyramid, mut converged) = (Pyramid::new(&self.channel.pooling, grid, self.codebook.nrows())?, true);
+        let (mut pyramid, mut missed) = (Pyramid::new(&self.channel.pooling, grid, self.codebook.nrows())?, None);
         for (cell, members) in members_by_cell(&descriptors.positions, grid).iter().enumerate() {
             for members in members.chunks(chunk) {
                 let codes = coder.encode(gather_rows(descriptors.values.view(), members).view())?;
-                converged &= codes.convergence.is_none_or(|convergence| convergence.converged);
+                if let Some(report) = codes.convergence.filter(|report| !report.converged) {
+                    missed = Some(report.gap.max(missed.unwrap_or(0.0)));
+                }
                 pyramid.add(cell, &codes.atoms, codes.values.view())?;
             }
         }
-        Ok((pyramid.into_vector().into(), converged))
+        Ok((pyramid.into_vector().into(), missed))
     }
 }
 

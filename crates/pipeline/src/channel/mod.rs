@@ -29,7 +29,7 @@ impl<'a> Source<'a> {
     pub fn all(recipe: &'a Recipe, dataset: &'a Dataset, seed: u64) -> Result<Vec<Self>> {
         let bind = |(name, channel): (&'a String, &'a Channel)| match channel {
             Channel::Image(_) if !dataset.has_images() => Err(Error::Recipe(format!(
-                "channel '{name}' needs images, and {} holds only labels; give a recipe whose channels all have `distances`",
+                "channel '{name}' needs images, and {} holds only labels; give every channel `distances`",
                 dataset.root.display()
             ))),
             Channel::Image(channel) => {

@@ -1,9 +1,10 @@
 //! The keys of an image channel, and its cached codebook and features.
 
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, ArrayViewMut1, Axis};
 use rayon::prelude::*;
 use sparsight_cache::Key;
 use sparsight_dataset::{Dataset, ImageSize};
+use sparsight_math::matrix::row_mut;
 
 use super::{Extractor, codebook, comparisons};
 use crate::groups::Group;
@@ -80,33 +81,30 @@ impl ImageStages<'_> {
         let extractor = self.extractor(pool, session)?;
         let (stage, base) = (self.stage("features"), self.features_key(pool));
         let mut vectors = Array2::zeros((images.len(), self.channel.dimension()));
-        session.timed(&stage, images.len(), || {
-            vectors.axis_iter_mut(Axis(0)).into_par_iter().zip(images).with_max_len(8).try_for_each(
-                |(mut out, &image)| {
-                    let key = self.with_images(base, &[image]);
-                    let (converged, mut stored) = match session.load(&stage, key, 1) {
-                        Some(entry) => entry,
-                        None => {
-                            let (vector, converged) =
-                                extractor.raw_vector(self.dataset.samples[image].load(&self.size)?.view())?;
-                            let stored = vec![vector.insert_axis(Axis(0))];
-                            session.store(&stage, key, &converged, &stored)?;
-                            (converged, stored)
-                        }
-                    };
-                    if !converged {
-                        let name = self.name;
-                        session.note(&format!(
-                            "some cells did not reach channels.{name}.encoder.tolerance; raise it, or `iterations`"
-                        ));
-                    }
-                    extractor.normalize(sparsight_math::matrix::row_mut(&mut stored[0], 0));
-                    out.assign(&stored[0].row(0));
-                    session.observer.advance(1);
-                    Ok(())
-                },
-            )
-        })?;
+        let fill = |(mut out, &image): (ArrayViewMut1<f32>, &usize)| {
+            let key = self.with_images(base, &[image]);
+            let (missed, mut stored) = match session.load(&stage, key, 1) {
+                Some(entry) => entry,
+                None => {
+                    let (vector, missed) =
+                        extractor.raw_vector(self.dataset.samples[image].load(&self.size)?.view())?;
+                    let stored = vec![vector.insert_axis(Axis(0))];
+                    session.store(&stage, key, &missed, &stored)?;
+                    (missed, stored)
+                }
+            };
+            extractor.normalize(row_mut(&mut stored[0], 0));
+            out.assign(&stored[0].row(0));
+            session.observer.advance(1);
+            Ok(missed)
+        };
+        let rows = vectors.axis_iter_mut(Axis(0)).into_par_iter().zip(images).with_max_len(8);
+        let gaps: Vec<Option<f32>> = session.timed(&stage, images.len(), || rows.map(fill).collect())?;
+        if let Some(worst) = gaps.into_iter().flatten().reduce(f32::max) {
+            let setting = format!("channels.{}.encoder.tolerance", self.name);
+            session
+                .note(&format!("coding missed {setting}, with a gap of up to {worst:.4}; raise it, or `iterations`"));
+        }
         Ok(vectors)
     }
 }

@@ -43,7 +43,8 @@ impl Model {
     pub fn train(dataset: &Dataset, recipe: &Recipe, seed: u64, session: &Session) -> Result<Self> {
         if let Some((name, _)) = recipe.channels.iter().find(|(_, channel)| matches!(channel, Channel::File(_))) {
             let problem = format!(
-                "channel '{name}' takes its distances from a file, so a model could not use it on new images; remove it, or use `run`"
+                "channel '{name}' takes its distances from a file, so a model could not use it on new images; \
+                 remove it, or use `run`"
             );
             return Err(Error::Recipe(problem));
         }

@@ -1,5 +1,7 @@
 //! A classifier some of whose settings are lists, to be settled on held-out images.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use sparsight_classify::{Classifier, Svm};
 use toml::{Table, Value};
@@ -7,12 +9,16 @@ use toml::{Table, Value};
 /// More combinations than this are surely a mistake, since each is trained several times.
 const MOST_CANDIDATES: usize = 1000;
 
+const REPRESENTATION_KINDS: [&str; 4] = ["ridge", "src", "mtjsr", "lc-mtjsr"];
+/// Guo's seven values. No single λ is safe: one that suits a well-conditioned kernel fails on a nearly singular one.
+const DEFAULT_LAMBDAS: [f64; 7] = [1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0, 100.0];
+
 /// Every combination of the listed values. There is always at least one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Table", into = "Table")]
 pub struct Choice {
     candidates: Vec<Classifier>,
-    lists: Table,
+    lists: BTreeMap<String, Value>,
 }
 
 impl Choice {
@@ -48,7 +54,7 @@ impl Default for Choice {
 
 impl From<Classifier> for Choice {
     fn from(classifier: Classifier) -> Self {
-        Self { candidates: vec![classifier], lists: Table::new() }
+        Self { candidates: vec![classifier], lists: BTreeMap::new() }
     }
 }
 
@@ -57,7 +63,12 @@ impl TryFrom<Table> for Choice {
 
     fn try_from(mut table: Table) -> Result<Self, String> {
         table.entry("kind").or_insert("svm".into());
-        let lists: Table = table.clone().into_iter().filter(|(key, value)| value.is_array() && key != "kind").collect();
+        if table["kind"].as_str().is_some_and(|kind| REPRESENTATION_KINDS.contains(&kind)) {
+            table.entry("lambda").or_insert(DEFAULT_LAMBDAS.to_vec().into());
+        }
+        // In the order of their names, so that the order in which they were typed breaks no tie.
+        let lists: BTreeMap<String, Value> =
+            table.clone().into_iter().filter(|(key, value)| value.is_array() && key != "kind").collect();
         let mut tables = vec![table];
         for (key, values) in lists.iter().filter_map(|(key, values)| Some((key, values.as_array()?))) {
             if !(1..=MOST_CANDIDATES).contains(&(tables.len() * values.len())) {
