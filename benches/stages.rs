@@ -227,7 +227,7 @@ impl Bench {
 
         let mut kernel = Comparison::Chi2.between(train.view(), train.view())?;
         let scale = Scale::of_distances(kernel.view());
-        kernel.mapv_inplace(|distance| scale.apply(distance));
+        scale.apply_all(&mut kernel);
         let cross = Comparison::Chi2.between(test.view(), train.view())?.mapv(|distance| scale.apply(distance));
         let queries = [Queries { cross, own: Array1::ones(test.nrows()) }];
         let classify =

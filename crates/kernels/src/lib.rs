@@ -4,12 +4,15 @@
 //! shared among splits. A [`Scale`], fitted on training images, then turns comparisons into kernel values.
 
 mod additive;
+mod scale;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sparsight_math::int8::UnitSet;
 use sparsight_math::{Result, require, require_finite, set_product};
+
+pub use scale::Scale;
 
 /// Columns in one parallel piece of work.
 const PANEL: usize = 256;
@@ -101,47 +104,4 @@ fn unit_sets(vectors: ArrayView2<f32>, length: usize) -> Vec<UnitSet> {
 
 fn matching(left: &UnitSet, right: &UnitSet) -> f32 {
     if left.is_empty() && right.is_empty() { 0.0 } else { (2.0 - 2.0 * left.mean_best_cosine(right)).max(0.0) }
-}
-
-/// Turns comparisons into kernel values near 1 at most, so that kernels can be combined.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Scale {
-    /// `exp(−distance / μ)`, where μ is the mean distance between different training images.
-    Distance(f32),
-    /// `similarity / s`, where `s` is the mean similarity of a training image to itself.
-    Similarity(f32),
-}
-
-impl Scale {
-    /// The scale for the square matrix of distances among training images.
-    pub fn of_distances(training: ArrayView2<f32>) -> Self {
-        let total = training.fold(0.0, |sum, &value| sum + f64::from(value)) - f64::from(training.diag().sum());
-        Self::Distance(positive_or_one(total / (training.len() - training.diag().len()) as f64))
-    }
-
-    /// The scale for the similarities of the training images to themselves.
-    pub fn of_similarities(own: &Array1<f32>) -> Self {
-        Self::Similarity(positive_or_one(own.fold(0.0, |sum, &value| sum + f64::from(value)) / own.len() as f64))
-    }
-
-    /// The mean that it divides by.
-    pub fn mean(self) -> f32 {
-        let (Self::Distance(mean) | Self::Similarity(mean)) = self;
-        mean
-    }
-
-    /// The kernel value for `comparison`.
-    #[inline]
-    pub fn apply(self, comparison: f32) -> f32 {
-        match self {
-            Self::Distance(mean) => (-comparison / mean).exp(),
-            Self::Similarity(mean) => comparison / mean,
-        }
-    }
-}
-
-/// Blank or identical training images leave nothing to scale by.
-fn positive_or_one(mean: f64) -> f32 {
-    if mean > 1e-30 { mean as f32 } else { 1.0 }
 }

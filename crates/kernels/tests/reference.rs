@@ -40,7 +40,10 @@ fn matching_averages_nearest_distances_in_both_directions() {
 #[test]
 fn the_width_is_the_mean_distance_between_different_images() {
     let scale = Scale::of_distances(array![[0.0, 1.0, 2.0], [1.0, 0.0, 6.0], [2.0, 6.0, 0.0]].view());
-    assert_eq!(scale.apply(3.0), (-1.0f32).exp());
+    let distances = Array2::from_shape_fn((3, 1000), |(row, column)| (row * 1000 + column) as f32 / 50.0);
+    let mut kernel = distances.clone();
+    scale.apply_all(&mut kernel);
+    assert!(kernel.iter().zip(distances).all(|(value, distance)| (value / (-distance / 3.0).exp() - 1.0).abs() < 2e-6));
     assert_eq!(Scale::of_distances(Array2::zeros((2, 2)).view()).apply(0.0), 1.0);
 }
 

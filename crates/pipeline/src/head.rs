@@ -22,11 +22,6 @@ pub fn join(vectors: &[Array2<f32>]) -> Result<Array2<f32>> {
         .map_err(|cause| Error::new("the channels' vectors", "of the same images", cause))?)
 }
 
-/// Turns comparisons into kernel values.
-pub fn apply(scale: Scale, comparisons: &mut Array2<f32>) {
-    comparisons.par_mapv_inplace(|value| scale.apply(value));
-}
-
 /// Scores queries from their comparisons with the training images and with themselves, for each kernel.
 pub fn kernel_scores(
     scales: &[Scale],
@@ -34,7 +29,7 @@ pub fn kernel_scores(
     comparisons: impl Iterator<Item = (Array2<f32>, Array1<f32>)>,
 ) -> Result<Outcome<Array2<f32>>> {
     let queries = comparisons.zip(scales).map(|((mut cross, own), &scale)| {
-        apply(scale, &mut cross);
+        scale.apply_all(&mut cross);
         Queries { cross, own: own.mapv(|value| scale.apply(value)) }
     });
     Ok(fitted.scores(&queries.collect::<Vec<_>>())?)

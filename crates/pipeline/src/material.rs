@@ -78,7 +78,7 @@ impl<'a> Material<'a> {
             } else {
                 Scale::of_similarities(&kernel.diag().to_owned())
             };
-            head::apply(scale, &mut kernel);
+            scale.apply_all(&mut kernel);
             let is_found_indefinite = channel.definite == Definite::Unknown && !is_semidefinite(kernel.view());
             if is_found_indefinite || channel.definite == Definite::Never {
                 lift_spectrum(&mut kernel)?;
