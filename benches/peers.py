@@ -173,7 +173,9 @@ def lc_mtjsr() -> None:
 
     solutions, seconds = timed(lambda: [solve(cross[index]) for index in sample])
     blocks = kernel * (labels[:, None] == labels)
-    scores = [np.bincount(labels.astype(int), w * (2 * cross[i] - blocks @ w)) for i, w in zip(sample, solutions, strict=True)]
+    scores = [
+        np.bincount(labels.astype(int), w * (2 * cross[i] - blocks @ w)) for i, w in zip(sample, solutions, strict=True)
+    ]
     check = f"largest difference in a score {abs(ours[sample] - np.array(scores)).max():.0e}"
     stage = f"LC-MTJSR, {len(kernel):,} training images, a query of {len(cross):,}"
     report(stage, "lc-mtjsr", "LAPACK Cholesky for each", seconds / len(sample) * len(cross), len(cross), check)

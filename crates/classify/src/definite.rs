@@ -16,6 +16,11 @@ fn mean_diagonal(kernel: ArrayView2<f32>) -> f64 {
     kernel.diag().mean().map_or(0.0, f64::from)
 }
 
+/// The images' mean squared distance from their centre in the kernel's feature space.
+pub(crate) fn variance(kernel: ArrayView2<f32>) -> f64 {
+    mean_diagonal(kernel) - kernel.outer_iter().map(|row| f64::from(row.sum())).sum::<f64>() / kernel.len() as f64
+}
+
 /// Whether a symmetric kernel is positive semidefinite, up to rounding.
 pub fn is_semidefinite(kernel: ArrayView2<f32>) -> bool {
     is_positive_definite(kernel, ROUNDING * mean_diagonal(kernel).max(1e-6))
@@ -25,7 +30,7 @@ pub fn is_semidefinite(kernel: ArrayView2<f32>) -> bool {
 pub fn lift_spectrum(kernel: &mut Array2<f32>) -> Result<f32> {
     require(kernel.is_square(), "the kernel", "square", format_args!("{:?}", kernel.dim()))?;
     require_finite("the kernel", kernel.view())?;
-    let floor = (FLOOR * (mean_diagonal(kernel.view()) - kernel.mean().map_or(0.0, f64::from))).max(ROUNDING);
+    let floor = (FLOOR * variance(kernel.view())).max(ROUNDING);
     // A few Cholesky factorisations cost less than one eigenvalue. A finite matrix is definite under some shift.
     let mut shift = 0.0;
     while !is_positive_definite(kernel.view(), shift - floor) {

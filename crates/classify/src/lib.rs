@@ -132,7 +132,7 @@ impl Classifier {
                 let planes = svm.fit_kernel(kernel.view(), labels, seed)?;
                 planes.map(|planes| Fitted::Expansion(Expansion::of_mixture(planes, weights)))
             }
-            Self::Mkl(mkl) => mkl.fit(&kernels, labels, seed).map(Fitted::Expansion),
+            Self::Mkl(mkl) => mkl.fit(kernels, labels, seed).map(Fitted::Expansion),
             Self::LpBeta(lp_beta) => lp_beta.fit(&kernels, labels, seed)?.map(Fitted::Expansion),
             Self::Ridge(settings) => representer(settings.ridge(kernels, labels)?),
             Self::Src(settings) => representer(settings.src(kernels, labels)?),

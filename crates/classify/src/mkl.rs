@@ -1,6 +1,9 @@
 //! Multiple kernel learning: weights `β ≥ 0` that sum to 1, shared by all classes, that minimise the SVMs' optimum
 //! `J(β)` on the kernel `Σ β_k K_k`.
 //!
+//! Each kernel is first scaled to the same variance in its feature space. Otherwise the weights go to whichever kernel
+//! spreads its images widest, however little it knows about their classes.
+//!
 //! It alternates between the SVMs and `β_k ← β_k · S_k^p`, normalised, where `S_k = Σ_c a_cᵀ K_k a_c = −2 ∂J/∂β_k`.
 //! With `p = ½` that is the closed-form step of Xu, Jin, Yang, King and Lyu (2010), which never raises `J`; `p` doubles
 //! for as long as `J` keeps falling. The duality gap is `½ (max_k S_k − Σ β_k S_k)`.
@@ -9,6 +12,7 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 use sparsight_math::{Result, par_product, require_range};
 
+use crate::definite::variance;
 use crate::svm::Space;
 use crate::{Expansion, Hyperplanes, Labels, Outcome, Svm, mix};
 
@@ -49,7 +53,21 @@ impl Mkl {
         require_range("iterations", self.iterations, 1..=10_000)
     }
 
-    pub(crate) fn fit(&self, kernels: &[Array2<f32>], labels: &Labels, seed: u64) -> Outcome<Expansion> {
+    pub(crate) fn fit(&self, mut kernels: Vec<Array2<f32>>, labels: &Labels, seed: u64) -> Outcome<Expansion> {
+        let variances: Vec<f32> = kernels.iter().map(|kernel| variance(kernel.view()).max(1e-4) as f32).collect();
+        let common = variances.iter().sum::<f32>() / variances.len() as f32;
+        kernels.iter_mut().zip(&variances).for_each(|(kernel, variance)| *kernel *= common / variance);
+        self.alternate(&kernels, labels, seed).map(|mut expansion| {
+            expansion
+                .coefficients
+                .iter_mut()
+                .zip(variances)
+                .for_each(|(values, variance)| *values *= common / variance);
+            expansion
+        })
+    }
+
+    fn alternate(&self, kernels: &[Array2<f32>], labels: &Labels, seed: u64) -> Outcome<Expansion> {
         let mut best = self.try_weights(vec![1.0 / kernels.len() as f32; kernels.len()], kernels, labels, seed);
         let is_settled = |trial: &Trial| {
             trial.norms.iter().all(|norm| (norm - trial.mixed_norm) / 2.0 <= self.gap * trial.objective)

@@ -82,8 +82,10 @@ fn mkl_equalises_the_norms_of_the_kernels_that_it_uses() {
         panic!("MKL is an expansion")
     };
     assert!((weights.iter().sum::<f32>() - 1.0).abs() < 1e-5 && weights[2] < weights[0].min(weights[1]));
+    // The norms are those of the kernels scaled to one variance.
+    let variance = |kernel: &Array2<f32>| kernel.diag().mean().unwrap() - kernel.mean().unwrap();
     let duals = &coefficients[0] / weights[0];
-    let norms: Vec<f32> = kernels.iter().map(|kernel| (kernel.dot(&duals) * &duals).sum()).collect();
+    let norms: Vec<f32> = kernels.iter().map(|kernel| (kernel.dot(&duals) * &duals).sum() / variance(kernel)).collect();
     let largest = norms.iter().copied().fold(0.0, f32::max);
     assert!(norms.iter().zip(&weights).all(|(norm, weight)| weight * (largest - norm) < 0.02 * largest));
 }

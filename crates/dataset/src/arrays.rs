@@ -23,7 +23,8 @@ pub fn read_array(path: &Path, variable: Option<&str>) -> Result<ArrayD<f32>> {
                 (None, _) => None,
             };
             let names: Vec<_> = file.arrays().iter().map(matfile::Array::name).collect();
-            let problem = format!("set `variable` to one of its numeric variables: {}", names.join(", "));
+            let problem =
+                format!("holds the variables {}; save one alone, or name it with `variable`", names.join(", "));
             matlab_values(path, found.ok_or_else(|| Error::file(path, problem))?)
         }
         _ => Err(Error::file(path, "is neither .npy nor .mat; save it with numpy.save or scipy.io.savemat")),

@@ -120,13 +120,10 @@ fn from_table(path: &Path, listing: &[Sample]) -> Result<Vec<GivenSplit>> {
         let row = row_of.get(name).or_else(|| row_of.get(tidy.trim_start_matches("./")));
         let &row =
             row.ok_or_else(|| fail(format!("'{name}' is not in the data set; give paths from the data folder")))?;
-        let number = |column| match cell(column) {
-            Some(text) => text
-                .replace(',', ".")
-                .parse::<f64>()
-                .map(f64::to_bits)
-                .map_err(|_| fail(format!("train and round must be numbers, got '{text}'"))),
-            None => Ok(0),
+        let number = |column| {
+            let text = cell(column).unwrap_or("0");
+            let number = text.replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
+            number.map(f64::to_bits).ok_or_else(|| fail(format!("train and round must be numbers, got '{text}'")))
         };
         let index = *split_of.entry([number(table.columns[2])?, number(table.columns[3])?]).or_insert_with(|| {
             splits.push(GivenSplit::new(listing.len()));

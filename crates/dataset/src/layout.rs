@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::given::{self, GivenSplit, Role};
-use crate::listing::{Children, extension, file_name, image_files, is_image};
+use crate::listing::{Children, as_text, extension, file_name, image_files, is_image};
 use crate::text::read_lines;
 use crate::{Dataset, Error, Result, Sample, Skipped, read_array};
 
@@ -82,7 +82,7 @@ pub fn read(root: &Path) -> Result<Dataset> {
 }
 
 fn relative(root: &Path, path: &Path) -> String {
-    let parts: Vec<_> = path.strip_prefix(root).unwrap_or(path).iter().map(|part| part.to_string_lossy()).collect();
+    let parts: Vec<_> = path.strip_prefix(root).unwrap_or(path).iter().map(as_text).collect();
     parts.join("/")
 }
 

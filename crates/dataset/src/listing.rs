@@ -1,5 +1,6 @@
 //! Which files count as images, and in what order.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -17,7 +18,12 @@ pub(crate) fn extension(path: &Path) -> String {
 }
 
 pub(crate) fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    as_text(path.file_name().unwrap_or_default())
+}
+
+/// Bytes that are not UTF-8 are escaped, since replacing them could merge two classes.
+pub(crate) fn as_text(name: &OsStr) -> String {
+    name.to_str().map_or_else(|| name.as_encoded_bytes().escape_ascii().to_string(), String::from)
 }
 
 pub(crate) fn is_image(path: &Path) -> bool {

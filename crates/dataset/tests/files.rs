@@ -55,6 +55,17 @@ fn train_and_test_folders_bring_a_split_but_a_class_of_trains_does_not() {
     assert_eq!(open(&["train/1.jpg", "train/steam/1.jpg", "bus/1.jpg"]).unwrap().classes, ["bus", "train"]);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn classes_whose_names_are_not_utf8_stay_apart() {
+    use std::os::unix::ffi::OsStrExt;
+    let data = folder(&["a/1.jpg", "b/1.jpg"]);
+    for (from, to) in [("a", b"caf\xe8"), ("b", b"caf\xe9")] {
+        fs::rename(data.path().join(from), data.path().join(std::ffi::OsStr::from_bytes(to))).unwrap();
+    }
+    assert_eq!(Dataset::open(data.path(), None).unwrap().classes, [r"caf\xe8", r"caf\xe9"]);
+}
+
 #[test]
 fn a_wrong_layout_is_named_with_its_remedy() {
     let cases: [(&[&str], &str); 4] = [

@@ -42,6 +42,13 @@ fn a_new_kind_starts_from_its_own_defaults_whatever_the_order() {
 }
 
 #[test]
+fn words_may_be_in_any_case_and_file_names_keep_theirs() {
+    let shouted = preset("slsc").unwrap().replace("\"joint\"", "\"Joint\"");
+    assert_eq!(Recipe::parse(&shouted, &["classifier.kind=SVM".into()]).unwrap(), slsc(&[]).unwrap());
+    assert!(slsc(&["channels.given.distances=Colour.NPY"]).unwrap().to_toml().contains("Colour.NPY"));
+}
+
+#[test]
 fn a_channel_cannot_be_named_as_a_path() {
     let text = preset("slsc").unwrap().replace("channels.sift", "channels.\"../sift\"");
     assert!(Recipe::parse(&text, &[]).unwrap_err().to_string().contains("a channel's name"));

@@ -19,6 +19,7 @@ use rayon::prelude::*;
 use sparsight_math::{Error, Result, product, shifted_inverse};
 
 pub use self::settings::{LcMtjsr, LocalitySolver, Reading, Sparse};
+use crate::definite::variance;
 use crate::{Labels, Outcome, Queries, check_queries};
 
 /// Queries solved together: enough to repay reading an inverse from memory.
@@ -110,10 +111,7 @@ impl Representer {
             let shift = match method {
                 Method::Quadratic { local: false } | Method::Stochastic { .. } => settings.lambda,
                 // λ times the mean squared distance among the training images.
-                Method::Quadratic { local: true } => {
-                    2.0 * settings.lambda
-                        * f64::from(kernel.diag().mean().unwrap_or(0.0) - kernel.mean().unwrap_or(0.0))
-                }
+                Method::Quadratic { local: true } => 2.0 * settings.lambda * variance(kernel.view()),
                 // ADMM's penalty: the geometric mean of the two terms' curvatures, which are of order 1 and λ.
                 Method::Absolute | Method::Group { .. } => settings.lambda.sqrt(),
             };

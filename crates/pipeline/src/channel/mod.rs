@@ -59,7 +59,7 @@ impl<'a> Source<'a> {
     pub fn expect(&self, group: &Group, session: &Session) {
         match self {
             Self::Image(stages) => stages.expect(group, session),
-            Self::File { stage, key, .. } => session.expect(stage, [*key]),
+            Self::File { stage, .. } => session.expect(stage, []),
         }
     }
 

@@ -13,7 +13,9 @@ impl Recipe {
             text.parse().map_err(|cause| Error::Recipe(format!("the recipe is not valid TOML: {cause}")))?;
         let mut overrides = overrides.iter().map(|text| parse_override(text)).collect::<Result<Vec<_>>>()?;
         overrides.sort_by_key(|(path, _)| path.last() != Some(&"kind"));
-        for (path, value) in overrides {
+        table.iter_mut().for_each(|(key, value)| lower_case_words(key, value));
+        for (path, mut value) in overrides {
+            lower_case_words(path[path.len() - 1], &mut value);
             set(&mut table, &path, value).ok_or_else(|| unknown(&path.join("."), "it lies below a plain value"))?;
         }
         if let Some(version) = table.get("version").filter(|version| version.as_integer() != Some(VERSION.into())) {
@@ -25,6 +27,16 @@ impl Recipe {
         require_known(&table, &Table::try_from(&recipe).unwrap_or_default(), "")?;
         recipe.check().map_err(|error| Error::Recipe(error.to_string()))?;
         Ok(recipe)
+    }
+}
+
+/// Every string in a recipe is a word such as `svm`, whose case means nothing, except where it names a file's data.
+fn lower_case_words(key: &str, value: &mut Value) {
+    match value {
+        Value::String(word) if key != "distances" && key != "variable" => word.make_ascii_lowercase(),
+        Value::Array(values) => values.iter_mut().for_each(|value| lower_case_words(key, value)),
+        Value::Table(table) => table.iter_mut().for_each(|(key, value)| lower_case_words(key, value)),
+        _ => {}
     }
 }
 
