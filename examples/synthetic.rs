@@ -13,14 +13,14 @@ use sparsight_pipeline::{Model, Recipe, Session, Silent, evaluate};
 
 const PATCH: usize = 16;
 
-/// The paper gives no grid and no λ. One cell is the whole image, which has 841 patches.
+/// The paper gives no grid and no λ. One cell is the whole image, which has 3,249 patches.
 const RECIPE: &str = r#"
 [channels.patches]
-descriptor = { kind = "patches", step = 4, patch = 16 }
+descriptor = { kind = "patches", step = 2, patch = 16 }
 pooling = { kind = "max", levels = [1] }
 "#;
 const LASSO: &str = r#"{ kind = "lasso", atoms = 50, lambda = 0.3, epochs = 5 }"#;
-const JOINT: &str = r#"{ kind = "joint", atoms = 50, lambda = 30.0, cells = 1, epochs = 10, iterations = 60 }"#;
+const JOINT: &str = r#"{ kind = "joint", atoms = 50, lambda = 240.0, cells = 1, epochs = 10, iterations = 60 }"#;
 
 /// The name, encoder, dictionary and published accuracies of each row of the table.
 const SETTINGS: [(&str, &str, &str, [f64; 4]); 4] = [

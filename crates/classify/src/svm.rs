@@ -26,8 +26,6 @@ const BLOCK: usize = 96;
 const SWEEPS: usize = 3;
 /// The most classes solved together; groups of them run in parallel.
 const CLASS_GROUP: usize = 64;
-/// Up to this many images, one Gram matrix (256 MiB) is cheaper than epochs over long vectors.
-const GRAM_LIMIT: usize = 8192;
 
 /// The loss of a margin violation `v`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +85,9 @@ pub(crate) enum Space {
 }
 
 impl Svm {
+    /// Up to this many images, one Gram matrix (256 MiB) is cheaper than epochs over long vectors.
+    pub const GRAM_LIMIT: usize = 8192;
+
     /// Fails if a setting is out of range.
     pub fn check(&self) -> Result<()> {
         require_range("c", self.c, 1e-6..=1e6)?;
@@ -106,7 +107,7 @@ impl Svm {
     pub fn fit_linear(&self, vectors: ArrayView2<f32>, labels: &Labels, seed: u64) -> Result<Outcome<Hyperplanes>> {
         self.check()?;
         check_matrix("the vectors", vectors, (labels.len(), vectors.ncols()))?;
-        if vectors.nrows() > GRAM_LIMIT.min(2 * vectors.ncols()) {
+        if vectors.nrows() > Self::GRAM_LIMIT.min(2 * vectors.ncols()) {
             return Ok(self.solve(vectors, Space::Vectors, labels, seed));
         }
         let dual = self.solve(gram(vectors).view(), Space::Kernel, labels, seed);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 use sparsight_cache::Key;
-use sparsight_classify::{Classifier, Fitted};
+use sparsight_classify::{Classifier, Fitted, Svm};
 use sparsight_dataset::{Dataset, Plan, Split};
 use sparsight_math::matrix::rows;
 use sparsight_math::vector::argmax;
@@ -23,8 +23,6 @@ use crate::{Ablation, Accuracy, Decisions, Evaluation, Prediction, Recipe, Resul
 pub(crate) const CLASSIFIER_STAGE: &str = "classifier";
 /// Raise when a classifier or the selection gives other scores.
 const CLASSIFIER_VERSION: u32 = 1;
-/// Up to this many training images, a linear SVM is faster on one Gram matrix that all splits share.
-const GRAM_LIMIT: usize = 8192;
 
 /// One classifier on some of the channels. The first is the headline.
 struct Variant<'a> {
@@ -60,7 +58,7 @@ struct Job<'a> {
 pub fn evaluate(dataset: &Dataset, plan: &Plan, recipe: &Recipe, session: &Session) -> Result<Evaluation> {
     let sources = Source::all(recipe, dataset, plan.seed)?;
     let job = Job { dataset, plan, recipe, session, sources, variants: variants(recipe) };
-    let is_large = plan.splits.iter().any(|split| split.train.len() > GRAM_LIMIT);
+    let is_large = plan.splits.iter().any(|split| split.train.len() > Svm::GRAM_LIMIT);
     let groups = Group::all(dataset, &plan.splits, recipe, !(is_large && recipe.is_linear()))?;
     plan.notes.iter().for_each(|note| session.note(note));
     for source in &job.sources {
