@@ -31,6 +31,7 @@ caltech101 images:
     {{ sparsight }} run "$1" --preset slsc --train 5,10,15,20,25,30 --test-cap 50 --rounds 20
     for preset in slsc-paper slsc-kmeans scspm llc spm; do {{ sparsight }} run "$1" --preset $preset --train 15,30 --test-cap 50 --rounds 20; done
     {{ sparsight }} run "$1" --preset lc-mtjsr --train 15 --test-cap 50 --rounds 5
+    {{ sparsight }} run "$1" --preset lc-mtjsr --train 15 --val 15 --rounds 3
 
 # A run of Caltech-256's size, on generated images.
 scale out="sparsight-out/scale":
