@@ -3,13 +3,24 @@
 //! An entry lies at `<root>/v1/<kind>/<2 hex digits>/<62 hex digits>`. It holds a BLAKE3 checksum, keyed by the
 //! entry's own key, and then the payload. So a damaged or misplaced entry reads as absent, never as wrong data.
 
+mod upkeep;
+
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 use std::{fmt, fs};
 
 use serde::Serialize;
 
+pub use crate::upkeep::Entry;
+
 const LAYOUT: &str = "v1";
+/// How the names of files that are still being written begin.
+const UNFINISHED: &str = ".sparsight-";
+/// Reading renews an entry's time only this often, which spares most reads a write.
+const RENEWAL: Duration = Duration::from_secs(3600);
+/// Above this many bytes, hashing repays its threads.
+const PARALLEL_HASH: usize = 1 << 20;
 
 /// A failure to write to the cache.
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +42,8 @@ impl Key {
 
     /// This key, made to depend on `bytes` too.
     pub fn with_bytes(self, bytes: &[u8]) -> Self {
-        Self(blake3::keyed_hash(self.0.as_bytes(), bytes))
+        let mut hasher = blake3::Hasher::new_keyed(self.0.as_bytes());
+Self(if bytes.len() > PARALLEL_HASH { hasher.update_rayon(bytes) } else { hasher.update(bytes) }.finalize())
     }
 
     /// This key, made to depend on `settings` too.
@@ -63,24 +75,40 @@ pub struct Cache {
 impl Cache {
     /// Opens the cache at `root`, creating it if need be.
     pub fn open(root: &Path) -> Result<Self, Error> {
-        let versioned = root.join(LAYOUT);
-        fs::create_dir_all(&versioned).map_err(|cause| Error { path: root.to_owned(), cause })?;
-        Ok(Self { root: versioned })
+        fs::create_dir_all(root.join(LAYOUT)).map_err(|cause| Error { path: root.to_owned(), cause })?;
+        Ok(Self { root: root.to_owned() })
+    }
+
+    /// The folder that it was opened at.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The bytes that its disk has room for, if the system tells.
+    pub fn free_space(&self) -> Option<u64> {
+        fs4::available_space(&self.root).ok()
+    }
+
+    /// Whether an entry lies under `key`. Only reading it tells whether it is whole.
+    pub fn contains(&self, kind: &str, key: Key) -> bool {
+        let (folder, name) = self.locate(kind, key);
+        folder.join(name).is_file()
     }
 
     fn locate(&self, kind: &str, key: Key) -> (PathBuf, String) {
         let name = key.to_string();
-        (self.root.join(kind).join(&name[..2]), name[2..].to_owned())
+        (self.root.join(LAYOUT).join(kind).join(&name[..2]), name[2..].to_owned())
     }
 
     /// The payload stored under `key`, if it is there and whole.
     pub fn get(&self, kind: &str, key: Key) -> Option<Vec<u8>> {
         let (folder, name) = self.locate(kind, key);
         let mut file = fs::File::open(folder.join(name)).ok()?;
-        let (mut checksum, mut payload) = ([0; blake3::OUT_LEN], Vec::new());
-        file.read_exact(&mut checksum).ok()?;
-        file.read_to_end(&mut payload).ok()?;
-        (key.with_bytes(&payload).0 == checksum).then_some(payload)
+        // Pruning goes by the time of the last use. A cache that cannot be written is still read.
+        if file.metadata().and_then(|facts| facts.modified()).is_ok_and(|time| time + RENEWAL < SystemTime::now()) {
+            file.set_modified(SystemTime::now()).ok();
+        }
+        read_checked(&mut file, key)
     }
 
     /// Stores `payload` under `key`. Readers see all of it or none.
@@ -98,13 +126,38 @@ impl Cache {
     }
 }
 
-/// Writes a file under a temporary name and renames it, so that a failure leaves any earlier file whole.
+fn read_checked(file: &mut fs::File, key: Key) -> Option<Vec<u8>> {
+    let (mut checksum, mut payload) = ([0; blake3::OUT_LEN], Vec::new());
+    file.read_exact(&mut checksum).ok()?;
+    file.read_to_end(&mut payload).ok()?;
+    (key.with_bytes(&payload).0 == checksum).then_some(payload)
+}
+
+/// Files that are written under temporary names and renamed together, so that a failure leaves all earlier ones whole.
+#[derive(Debug, Default)]
+pub struct Replacement(Vec<(tempfile::TempPath, PathBuf)>);
+
+impl Replacement {
+    /// Writes what is to become the file at `path`.
+    pub fn add(&mut self, path: &Path, write: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        // `create_new` gives the user's usual permissions, where a temporary file's would be private.
+        let mut file = tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, |path| fs::File::create_new(path))?;
+        write(file.as_file_mut())?;
+        self.0.push((file.into_temp_path(), path.to_owned()));
+        Ok(())
+    }
+
+    /// Gives the files their names, in the order in which they were added.
+    pub fn commit(self) -> io::Result<()> {
+        self.0.into_iter().try_for_each(|(file, path)| file.persist(path).map_err(|failure| failure.error))
+    }
+}
+
+/// A [`Replacement`] of one file.
 pub fn replace_file(path: &Path, write: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // `create_new` gives the user's usual permissions, where a temporary file's would be private.
-    let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-    write(file.as_file_mut())?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
+    let mut replacement = Replacement::default();
+    replacement.add(path, write).and_then(|()| replacement.commit())
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@
 //! inverse magnifies them into noise. The spectrum is therefore lifted to a floor.
 
 use ndarray::{Array2, ArrayView2};
+use sparsight_math::matrix::total;
 use sparsight_math::{Result, is_positive_definite, require, require_finite};
 
 /// Negative eigenvalues up to this share of the mean diagonal are rounding error.
@@ -18,7 +19,7 @@ fn mean_diagonal(kernel: ArrayView2<f32>) -> f64 {
 
 /// The images' mean squared distance from their centre in the kernel's feature space.
 pub(crate) fn variance(kernel: ArrayView2<f32>) -> f64 {
-    mean_diagonal(kernel) - kernel.outer_iter().map(|row| f64::from(row.sum())).sum::<f64>() / kernel.len() as f64
+    mean_diagonal(kernel) - total(kernel) / kernel.len() as f64
 }
 
 /// Whether a symmetric kernel is positive semidefinite, up to rounding.

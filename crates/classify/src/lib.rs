@@ -3,7 +3,9 @@
 //! Training takes one square kernel for each task (a feature, or a pyramid level of one). Scores have a row for each
 //! query and a column for each class, and the largest wins.
 
+mod calibration;
 mod definite;
+mod fusion;
 mod labels;
 mod lp_beta;
 mod mkl;
@@ -12,14 +14,17 @@ mod svm;
 
 use ndarray::{Array1, Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
-use sparsight_math::{Result, add_product, require, require_finite};
+use sparsight_math::{Error, Result, add_product, require, require_finite};
 
+pub use calibration::Calibration;
+pub use fusion::{Blend, Fusion};
 pub use definite::{is_semidefinite, lift_spectrum};
 pub use labels::{Fold, Labels};
 pub use lp_beta::LpBeta;
 pub use mkl::Mkl;
-pub use represent::{LcMtjsr, LocalitySolver, Reading, Representer, Sparse};
-pub use svm::{Hyperplanes, Loss, Svm};
+pub use represent::{LcMtjsr, LocalitySolver, Reading, Representer, Sparse, Task};
+use represent::Method;
+pub use svm::{Hyperplanes, Loss, Svm, Vectors};
 
 /// A kind of classifier with its settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +44,8 @@ pub enum Classifier {
     Mkl(Mkl),
     /// One SVM for each kernel, mixed by a linear programme.
     LpBeta(LpBeta),
+/// Ridge regression whose kernel weights and penalty minimise its leave-one-out loss.
+Fusion(Fusion),
 }
 
 /// One task's kernel values for a batch of queries.
@@ -101,7 +108,7 @@ impl Expansion {
 /// A trained classifier.
 #[derive(Debug)]
 pub enum Fitted {
-    /// From `svm`, `mkl` or `lp-beta`.
+    /// From `svm`, `mkl`, `lp-beta` or `fusion`.
     Expansion(Expansion),
     /// From the representation classifiers.
     Representer(Representer),
@@ -116,6 +123,7 @@ impl Classifier {
             Self::LcMtjsr(settings) => settings.check(),
             Self::Mkl(settings) => settings.check(),
             Self::LpBeta(settings) => settings.check(),
+Self::Fusion(settings) => settings.check(),
         }
     }
 
@@ -124,7 +132,7 @@ impl Classifier {
         self.check()?;
         require(!kernels.is_empty(), "the kernels", "at least one", "none")?;
         kernels.iter().try_for_each(|kernel| check_matrix("a kernel", kernel.view(), (labels.len(), labels.len())))?;
-        let representer = |value| Outcome { value: Fitted::Representer(value), warnings: Vec::new() };
+        let plain = |value| Outcome { value, warnings: Vec::new() };
         Ok(match self {
             Self::Svm(svm) => {
                 let weights = vec![1.0 / kernels.len() as f32; kernels.len()];
@@ -134,11 +142,28 @@ impl Classifier {
             }
             Self::Mkl(mkl) => mkl.fit(kernels, labels, seed).map(Fitted::Expansion),
             Self::LpBeta(lp_beta) => lp_beta.fit(&kernels, labels, seed)?.map(Fitted::Expansion),
-            Self::Ridge(settings) => representer(settings.ridge(kernels, labels)?),
-            Self::Src(settings) => representer(settings.src(kernels, labels)?),
-            Self::Mtjsr(settings) => representer(settings.mtjsr(kernels, labels)?),
-            Self::LcMtjsr(settings) => representer(settings.fit(kernels, labels, seed)?),
+            Self::Fusion(fusion) => plain(Fitted::Expansion(fusion.fit(&kernels, labels)?)),
+            _ => {
+                let (method, settings) = self.representation(seed)?;
+                plain(Fitted::Representer(Representer::new(kernels, labels, method, settings)?))
+            }
         })
+    }
+
+    /// A representation classifier from the [tasks](Representer::tasks) of an earlier fit.
+    pub fn restore(&self, tasks: Vec<Task>, labels: &Labels, seed: u64) -> Result<Fitted> {
+        let (method, settings) = self.check().and(self.representation(seed))?;
+        Ok(Fitted::Representer(Representer::of_tasks(tasks, labels, method, settings)?))
+    }
+
+    fn representation(&self, seed: u64) -> Result<(Method, &Sparse)> {
+        match self {
+            Self::Ridge(settings) => Ok((Method::Quadratic { local: false }, settings)),
+            Self::Src(settings) => Ok((Method::Absolute, settings)),
+            Self::Mtjsr(settings) => Ok((Method::Group { local: false }, settings)),
+            Self::LcMtjsr(settings) => Ok((settings.method(seed), &settings.sparse)),
+            _ => Err(Error::new("the classifier", "one that represents its queries", "another")),
+        }
     }
 }
 

@@ -8,12 +8,12 @@
 //! With `p = ½` that is the closed-form step of Xu, Jin, Yang, King and Lyu (2010), which never raises `J`; `p` doubles
 //! for as long as `J` keeps falling. The duality gap is `½ (max_k S_k − Σ β_k S_k)`.
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 use sparsight_math::{Result, par_product, require_range};
 
 use crate::definite::variance;
-use crate::svm::Space;
+
 use crate::{Expansion, Hyperplanes, Labels, Outcome, Svm, mix};
 
 const SAFE_POWER: f64 = 0.5;
@@ -99,16 +99,16 @@ impl Mkl {
     }
 
     fn try_weights(&self, weights: Vec<f32>, kernels: &[Array2<f32>], labels: &Labels, seed: u64) -> Trial {
-        let planes = self.svm.solve(mix(kernels, &weights).view(), Space::Kernel, labels, seed);
+        let planes = self.svm.solve(mix(kernels, &weights).view(),  labels, seed);
         let duals = &planes.value.weights;
         let total = |values: Array2<f32>| values.fold(0.0, |sum, &value| sum + f64::from(value));
         let norms: Vec<f64> =
             kernels.iter().map(|kernel| total(par_product(kernel.view(), duals.view()) * duals).max(0.0)).collect();
         let mixed_norm: f64 = norms.iter().zip(&weights).map(|(norm, &weight)| norm * f64::from(weight)).sum();
-        let ridge = self.svm.dual_terms().0;
+        let ridges: Array1<f32> = self.svm.dual_terms(labels).iter().map(|(ridge, _)| ridge).copied().collect();
         let intercepts = f64::from(duals.sum_axis(ndarray::Axis(0)).dot(&planes.value.bias));
         let objective =
-            total(duals.mapv(|dual| dual.abs() - 0.5 * ridge * dual * dual)) - 0.5 * (mixed_norm + intercepts);
+            total(duals.abs() - duals * duals * ridges.insert_axis(ndarray::Axis(1)) / 2.0) - 0.5 * (mixed_norm + intercepts);
         Trial { weights, planes, norms, mixed_norm, objective }
     }
 }

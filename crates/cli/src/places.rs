@@ -2,38 +2,22 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use sparsight_cache::Cache;
-use sparsight_pipeline::Manifest;
 
 use crate::WrongCall;
 
-/// The folder that `data` stands for, and its manifest if it was given by name. A folder of that name comes first.
-pub fn locate_data(data: &Path) -> Result<(PathBuf, Option<Manifest>)> {
-    let Some(manifest) = data.to_str().filter(|_| !data.exists()).and_then(Manifest::find) else {
-        return Ok((data.to_owned(), None));
-    };
-    let home =
-        std::env::var_os("SPARSIGHT_DATA").map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("sparsight")));
-    let folder = home.unwrap_or_default().join(data);
-    if !folder.is_dir() {
-        let files: Vec<_> = manifest.files.iter().map(|file| format!("{} (MD5 {})", file.url, file.md5)).collect();
-        bail!(
-            "{} is not in {}; download {} and put {} there, or set SPARSIGHT_DATA to the folder above your copy",
-            data.display(),
-            folder.display(),
-            files.join(" and "),
-            manifest.layout
-        );
-    }
-    Ok((folder, Some(manifest)))
+/// Where public data sets lie.
+pub fn data_home() -> Result<PathBuf> {
+    let home = std::env::var_os("SPARSIGHT_DATA").map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("sparsight")));
+    Ok(home.ok_or_else(|| WrongCall("there is no user data folder; set SPARSIGHT_DATA".to_owned()))?)
 }
 
-pub fn open_cache(given: Option<&Path>, data: &Path) -> Result<Cache> {
+/// Opens the cache, which must not lie in the folder `data`.
+pub fn open_cache(given: Option<&Path>, data: Option<&Path>) -> Result<Cache> {
     let folder = given.map(Path::to_owned).or_else(|| Some(dirs::cache_dir()?.join("sparsight")));
-    let folder =
-        folder.ok_or_else(|| WrongCall("there is no user cache folder; choose one with --cache".to_owned()))?;
-    require_outside(&folder, data, "--cache")?;
+    let folder = folder.ok_or_else(|| WrongCall("there is no user cache folder; choose one with --cache".to_owned()))?;
+    data.map(|data| require_outside(&folder, data, "--cache")).transpose()?;
     Ok(Cache::open(&folder)?)
 }
 
@@ -77,8 +61,43 @@ pub fn prepare_file(path: &Path, is_ours: impl FnOnce(&Path) -> bool, kind: &str
     prepare_folder(std::path::absolute(path)?.parent().unwrap_or(path))
 }
 
+/// A folder for results. If it was made for them and none came, it is removed again.
+pub struct OutFolder {
+    path: PathBuf,
+    is_new: bool,
+}
+
+impl OutFolder {
+    /// The folder `given`, unless `foreign_file` finds a file in the way there, or else a new one called after `name`.
+    pub fn new(given: Option<&Path>, name: &str, data: Option<&Path>, foreign_file: fn(&Path) -> Option<&'static str>) -> Result<Self> {
+        let Some(path) = given else { return Ok(Self { path: numbered_folder(name, data)?, is_new: true }) };
+        data.map(|data| require_outside(path, data, "--out")).transpose()?;
+        if let Some(file) = foreign_file(path) {
+            let problem = format!("{} is not as Sparsight wrote it and would be replaced; choose another --out", path.join(file).display());
+            return Err(WrongCall(problem).into());
+        }
+        let is_new = !path.exists();
+        prepare_folder(path).map(|()| Self { path: path.to_owned(), is_new })
+    }
+}
+
+impl std::ops::Deref for OutFolder {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for OutFolder {
+    fn drop(&mut self) {
+        // This removes only an empty folder.
+        self.is_new.then(|| std::fs::remove_dir(&self.path).ok());
+    }
+}
+
 /// A new folder in `sparsight-out`, so that no earlier run is replaced.
-pub fn new_run_folder(name: &str, data: Option<&Path>) -> Result<PathBuf> {
+fn numbered_folder(name: &str, data: Option<&Path>) -> Result<PathBuf> {
     let parent = Path::new("sparsight-out");
     data.map(|data| require_outside(parent, data, "--out")).transpose()?;
     prepare_folder(parent)?;

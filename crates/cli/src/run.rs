@@ -3,126 +3,97 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use clap::Args;
+use sparsight_cache::Cache;
 use sparsight_dataset::synthetic::Figures;
-use sparsight_dataset::{Dataset, Protocol};
-use sparsight_pipeline::{Error, Manifest, Recipe, Session, evaluate, skip_unreadable};
-use sparsight_report::{Run, aligned, foreign_file};
+use sparsight_pipeline::{Job, Manifest, Recipe, Session};
+use sparsight_report::{Extras, Results, foreign_file};
 
-use crate::arguments::{self, Experiment};
 use crate::console::Console;
-use crate::{WrongCall, places};
+use crate::data::Data;
+use crate::options::{Experiment, StageOptions};
+use crate::places::OutFolder;
 
 /// Small enough for well under a minute on two cores.
 const DEMO: Figures = Figures { classes: 6, images: 108, side: 128, seed: 0 };
 
-struct Request<'a> {
-    dataset: Dataset,
-    recipe: Recipe,
-    protocol: Protocol,
-    manifest: Option<Manifest>,
-    cache: Option<&'a Path>,
+#[derive(Args)]
+pub struct Run {
+    /// A folder of labelled images, a CSV file of paths and labels, or the name of a public data set
+    data: PathBuf,
+    /// Where results go [default: a new folder in sparsight-out]
+    #[arg(long, short, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    experiment: Experiment,
+    #[command(flatten)]
+    stages: StageOptions,
 }
 
-pub fn run(arguments: &arguments::Run, cache: Option<&Path>, console: &Console) -> Result<()> {
-    let experiment = &arguments.experiment;
-    let recipe = experiment.recipe.load()?;
-    let (folder, manifest) = places::locate_data(&arguments.data)?;
-    let dataset = Dataset::open(&folder, arguments.splits.as_deref())?;
-    let protocol =
-        manifest.as_ref().map_or_else(|| experiment.protocol(), |manifest| manifest.complete(experiment.protocol()));
-    // Refuse a split that cannot be drawn before spending time on decoding.
-    dataset.plan(&protocol).map_err(Error::from)?;
-    let name = folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let out = out_folder(experiment, &name, Some(&folder))?;
-    let outcome = execute(Request { dataset, recipe, protocol, manifest, cache }, &out, console);
-    if outcome.is_err() && experiment.out.is_none() {
-        // This removes only an empty folder.
-        std::fs::remove_dir(&out).ok();
+#[derive(Args)]
+pub struct Demo {
+    /// Where the images and results go [default: a new folder in sparsight-out]
+    #[arg(long, short, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    experiment: Experiment,
+}
+
+/// One recipe on opened data.
+pub struct Trial<'a> {
+    /// The data as the user named it.
+    pub given: &'a Path,
+    pub data: &'a Data,
+    pub experiment: &'a Experiment,
+    pub recipe: &'a Recipe,
+    pub out: &'a Path,
+}
+
+impl Run {
+    pub fn execute(&self, cache: Option<&Path>, console: &Console) -> Result<()> {
+        let (experiment, recipe) = (&self.experiment, &self.experiment.recipe.load(&[])?);
+        let mut data = Data::open_for(&self.data, experiment)?;
+        if let Some(last) = self.stages.early_end() {
+            let cache = data.screen(recipe, cache, console)?;
+            let session = Session::new(&cache, console).forcing(self.stages.force);
+            return data.advance(&data.plan(experiment)?, recipe, (last, &self.stages), &session, console);
+        }
+        let name = format!("{}-{}", data.name(), experiment.recipe.name());
+        let out = OutFolder::new(self.out.as_deref(), &name, Some(&data.path), foreign_file)?;
+        let cache = data.screen(recipe, cache, console)?;
+        let (results, text) = Trial { given: &self.data, data: &data, experiment, recipe, out: &out }.run(&cache, &self.stages, console)?;
+        console.result(&results, &text)
     }
-    outcome
 }
 
-pub fn demo(experiment: &Experiment, cache: Option<&Path>, console: &Console) -> Result<()> {
-    let recipe = experiment.recipe.load()?;
-    let out = out_folder(experiment, "demo", None)?;
-    let images = out.join("demo-images");
-    DEMO.write(&images)?;
-    console.say(&format!("Generated images in {}", images.display()));
-    execute(
-        Request {
-            dataset: Dataset::open(&images, None)?,
-            recipe,
-            protocol: experiment.protocol(),
-            manifest: None,
-            cache,
-        },
-        &out,
-        console,
-    )
-}
-
-fn out_folder(experiment: &Experiment, name: &str, data: Option<&Path>) -> Result<PathBuf> {
-    let Some(out) = &experiment.out else {
-        return places::new_run_folder(&format!("{name}-{}", experiment.recipe.name()), data);
-    };
-    data.map(|data| places::require_outside(out, data, "--out")).transpose()?;
-    if let Some(file) = foreign_file(out) {
-        let problem = format!(
-            "{} is not from an earlier run and would be replaced; choose another --out",
-            out.join(file).display()
-        );
-        return Err(WrongCall(problem).into());
+impl Demo {
+    pub fn execute(&self, cache: Option<&Path>, console: &Console) -> Result<()> {
+        let (experiment, recipe) = (&self.experiment, &self.experiment.recipe.load(&[])?);
+        let out = OutFolder::new(self.out.as_deref(), &format!("demo-{}", experiment.recipe.name()), None, foreign_file)?;
+        let images = out.join("demo-images");
+        DEMO.write(&images)?;
+        console.say(&format!("Generated images in {}", images.display()));
+        let mut data = Data::open_for(&images, experiment)?;
+        let cache = data.screen(recipe, cache, console)?;
+        let (results, text) = Trial { given: &images, data: &data, experiment, recipe, out: &out }.run(&cache, &StageOptions::default(), console)?;
+        console.result(&results, &text)
     }
-    places::prepare_folder(out)?;
-    Ok(out.clone())
 }
 
-fn execute(
-    Request { mut dataset, recipe, protocol, manifest, cache }: Request,
-    out: &Path,
-    console: &Console,
-) -> Result<()> {
-    let cache = places::open_cache(cache, &dataset.root)?;
-    let session = Session::new(&cache, console);
-    skip_unreadable(&mut dataset, &session)?;
-    let plan = dataset.plan(&protocol).map_err(Error::from)?;
-    let images = dataset.samples.len();
-    console.say(&format!("{images} images in {} classes; {}", dataset.classes.len(), plan.description));
-    if let Some(manifest) = manifest.as_ref().filter(|manifest| manifest.images != images) {
-        console.say(&format!("note: a whole copy of this data set has {} images", manifest.images));
+impl Trial<'_> {
+    /// Evaluates the recipe and writes the run folder. Returns the results, and their tables as text.
+    pub fn run(&self, cache: &Cache, stages: &StageOptions, console: &Console) -> Result<(Results, String)> {
+        let Self { data, recipe, out, .. } = *self;
+        let (dataset, plan, session) = (&data.dataset, &data.plan(self.experiment)?, &Session::new(cache, console).forcing(stages.force));
+        console.say(&data.describe(plan));
+        let job = Job::new(dataset, plan, recipe, session)?;
+        let (evaluation, manifest) = (&job.evaluate()?, data.named.clone().or_else(|| Manifest::recognise(dataset)));
+        let run = sparsight_report::Run { name: &data.name(), dataset, manifest: manifest.as_ref(), plan, recipe, evaluation };
+        let extras = Extras { session, portraits: job.portraits(), command: self.experiment.command(self.given, out) };
+        run.write(out, &extras).with_context(|| {
+            format!("cannot write the results to {}; the cache keeps the work, so free some space or choose another --out", out.display())
+        })?;
+        console.say(&format!("The report is {}\n", out.join("report.html").display()));
+        Ok((run.results(), run.to_text()))
     }
-    let evaluation = evaluate(&dataset, &plan, &recipe, &session)?;
-    let run = Run { dataset: &dataset, plan: &plan, recipe: &recipe, evaluation: &evaluation };
-    run.write(out).with_context(|| {
-        format!(
-            "cannot write the results to {}; the cache keeps the work, so run again with another --out",
-            out.display()
-        )
-    })?;
-    console.say(&format!("Results are in {}\n", out.display()));
-    let sizes: Vec<usize> = evaluation.results.iter().map(|result| result.train).collect();
-    console.result(
-        &run.results(),
-        &(manifest.map_or_else(String::new, |manifest| published(&manifest, &sizes)) + &run.to_table()),
-    )
-}
-
-fn published(manifest: &Manifest, sizes: &[usize]) -> String {
-    let mut rows = vec![
-        ["Published; train:".to_owned()].into_iter().chain(sizes.iter().map(usize::to_string)).collect::<Vec<_>>(),
-    ];
-    for result in manifest.published.iter().filter(|result| result.train.iter().any(|size| sizes.contains(size))) {
-        let at = |size| {
-            result
-                .train
-                .iter()
-                .zip(&result.accuracy)
-                .find(|(train, _)| *train == size)
-                .map(|(_, value)| value.to_string())
-        };
-        rows.push(
-            [result.method.clone()].into_iter().chain(sizes.iter().map(|size| at(size).unwrap_or_default())).collect(),
-        );
-    }
-    format!("Data by {}\n{}\n", manifest.credit, if rows.len() > 1 { aligned(&rows, 1) } else { String::new() })
 }

@@ -7,15 +7,19 @@
 //! It is solved exactly by an active-set method, the feature-sign search of Lee, Battle, Raina and Ng (2007): admit the
 //! atom that most violates optimality, solve with the signs fixed, and stop short wherever a sign would change.
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, Axis, s};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use sparsight_math::int16::{Panels, Rows, add_product};
 use sparsight_math::matrix::{row, rows};
-use sparsight_math::pulp::{Arch, Simd, WithSimd};
-use sparsight_math::vector::argmax_with;
-use sparsight_math::{Result, gram, product, require_range, solve_small};
+use sparsight_math::pulp::{Simd, WithSimd};
+use sparsight_math::vector::{arch, argmax_with, combine_with};
+use sparsight_math::{Result, require_range, solve_small};
 
 use crate::{Coder, Codes, check_descriptors, check_dictionary};
 
+/// Descriptors whose correlations are taken at once, and stay in the second-level cache.
+const BATCH: usize = 24;
 /// Keeps the system solvable when atoms coincide.
 const RIDGE: f64 = 1e-5;
 /// A violation of optimality below this is rounding error.
@@ -48,7 +52,8 @@ impl Lasso {
 #[derive(Debug)]
 pub struct LassoCoder {
     settings: Lasso,
-    columns: Array2<f32>,
+    atoms: Panels,
+dimension: usize,
     gram: Array2<f32>,
 }
 
@@ -57,22 +62,23 @@ impl LassoCoder {
     pub fn new(dictionary: ArrayView2<f32>, settings: &Lasso) -> Result<Self> {
         check_dictionary(dictionary)?;
         settings.check()?;
-        let columns = dictionary.t().as_standard_layout().into_owned();
-        Ok(Self { settings: settings.clone(), columns, gram: gram(dictionary) })
+        let (atoms, mut gram) = (Panels::of_rows(dictionary), Array2::zeros([dictionary.nrows(); 2]));
+        let bands = gram.axis_chunks_iter_mut(Axis(0), BATCH).into_par_iter();
+        bands.zip(dictionary.axis_chunks_iter(Axis(0), BATCH)).for_each(|(out, band)| add_product(out, 1.0, &Rows::new(band), &atoms));
+        Ok(Self { settings: settings.clone(), atoms, dimension: dictionary.ncols(), gram })
     }
 }
 
 impl Coder for LassoCoder {
     fn encode(&self, descriptors: ArrayView2<f32>) -> Result<Codes> {
-        check_descriptors(descriptors, self.columns.nrows())?;
-        let correlations = product(descriptors, self.columns.view());
-        Ok(Arch::new().dispatch(Batch { coder: self, correlations }))
+        check_descriptors(descriptors, self.dimension)?;
+        Ok(arch().dispatch(Batch { coder: self, descriptors: descriptors.reborrow() }))
     }
 }
 
 struct Batch<'a> {
     coder: &'a LassoCoder,
-    correlations: Array2<f32>,
+    descriptors: ArrayView2<'a, f32>,
 }
 
 impl WithSimd for Batch<'_> {
@@ -81,11 +87,16 @@ impl WithSimd for Batch<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Codes {
         let (mut search, mut entries) = (Search::default(), Vec::new());
-        for (index, correlations) in rows(&self.correlations).enumerate() {
-            search.solve(simd, self.coder, correlations);
-            entries.extend(search.active.iter().map(|member| (index, member.atom, member.value as f32)));
+        let mut correlations = Array2::zeros((BATCH, self.coder.gram.nrows()));
+        for (number, batch) in self.descriptors.axis_chunks_iter(Axis(0), BATCH).enumerate() {
+            correlations.fill(0.0);
+            add_product(correlations.slice_mut(s![..batch.nrows(), ..]), 1.0, &Rows::new(batch), &self.coder.atoms);
+            for (index, correlations) in (number * BATCH..).zip(rows(&correlations).take(batch.nrows())) {
+                search.solve(simd, self.coder, correlations);
+                entries.extend(search.active.iter().map(|member| (index, member.atom, member.value as f32)));
+            }
         }
-        Codes::from_entries(self.correlations.nrows(), self.correlations.ncols(), &entries)
+        Codes::of_entries(self.descriptors.nrows(), entries, self.coder.settings.lambda as f32)
     }
 }
 
@@ -105,6 +116,7 @@ struct Search {
     target: Vec<f64>,
     /// Each atom's correlation with the residual.
     residual: Vec<f32>,
+
 }
 
 impl Search {
@@ -113,9 +125,15 @@ impl Search {
         let (threshold, signed) = (coder.settings.lambda / 2.0, !coder.settings.nonnegative);
         self.active.clear();
         self.factored = 0;
+        self.residual.resize(correlations.len(), 0.0);
+        let mut terms = Vec::with_capacity(16);
+        terms.push((1.0, correlations));
         // The method is finite; the bound only guards against cycling by rounding.
-        for _ in 0..8 * coder.columns.nrows() + 16 {
-            self.update_residual(simd, &coder.gram, correlations);
+        for _ in 0..8 * coder.dimension + 16 {
+            terms.truncate(1);
+            terms.extend(self.active.iter().map(|member| (-member.value as f32, row(&coder.gram, member.atom))));
+            combine_with(simd, &mut self.residual, &terms);
+            self.active.iter().for_each(|member| self.residual[member.atom] = 0.0);
             let atom = argmax_with(simd, &self.residual, signed);
             let strength = if signed { self.residual[atom].abs() } else { self.residual[atom] };
             if strength <= threshold as f32 + SLACK {
@@ -126,34 +144,6 @@ impl Search {
                 self.active.retain(|member| member.value != 0.0);
                 return;
             }
-        }
-    }
-
-    #[inline(always)]
-    fn update_residual<S: Simd>(&mut self, simd: S, gram: &Array2<f32>, correlations: &[f32]) {
-        self.residual.clear();
-        self.residual.extend_from_slice(correlations);
-        let (vectors, tail) = S::as_mut_simd_f32s(&mut self.residual);
-        // Four atoms in a pass save three of four loads and stores of the residual.
-        for members in self.active.chunks(4) {
-            let part = |index: usize| {
-                let (atom, weight) = members.get(index).map_or((members[0].atom, 0.0), |m| (m.atom, -m.value as f32));
-                let (row, row_tail) = S::as_simd_f32s(row(gram, atom));
-                (&row[..vectors.len()], row_tail, weight)
-            };
-            let parts = [part(0), part(1), part(2), part(3)];
-            let weights = [0, 1, 2, 3].map(|index| parts[index].2);
-            for (index, vector) in vectors.iter_mut().enumerate() {
-                for (part, weight) in parts.iter().zip(weights) {
-                    *vector = simd.mul_add_e_f32s(simd.splat_f32s(weight), part.0[index], *vector);
-                }
-            }
-            for (_, row_tail, weight) in parts {
-                sparsight_math::vector::add_scaled(tail, weight, row_tail);
-            }
-        }
-        for member in &self.active {
-            self.residual[member.atom] = 0.0;
         }
     }
 

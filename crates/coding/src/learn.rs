@@ -4,16 +4,17 @@
 //! data. After each batch of cells, one sweep of block coordinate descent lowers `tr(BᵀCB) − 2 tr(BᵀD)` over atoms of
 //! length at most 1. The coder is the caller's choice, so one learner serves the lasso and the joint coder.
 
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 use sparsight_math::matrix::{normalize_rows, row, row_mut, rows};
 use sparsight_math::random::{Generator, Rng};
 use sparsight_math::vector::{add_scaled, dispatch, dot};
 use sparsight_math::{Result, add_product, product};
 
+use crate::codes::{Entry, Values};
 use crate::{Coder, check_dictionary};
 
-/// Step `t` scales the past by `(1 − 1/t)` to this power, since early codes came from a poor dictionary.
+/// Step `t` weighs as `t` to this power, since early codes came from a poor dictionary.
 const FORGETTING: i32 = 4;
 /// An atom is unused if its codes hold less than this share of the mean atom's energy.
 const UNUSED: f32 = 0.01;
@@ -21,6 +22,8 @@ const UNUSED: f32 = 0.01;
 const GRACE: usize = 4;
 /// Samples tried for each replacement; the one farthest from the dictionary wins.
 const CANDIDATES: usize = 4;
+/// Atoms whose statistics one thread adds up.
+const SHARD: usize = 256;
 /// Atoms whose update shares one matrix product.
 const SWEEP_BLOCK: usize = 32;
 
@@ -52,40 +55,35 @@ impl OnlineLearner {
         self.dictionary.view()
     }
 
-    /// Learns from a batch of cells, with the coder that `prepare` makes from the present dictionary.
+    /// Learns from a batch of cells, with the coder that `prepare` makes from the present dictionary. Returns the
+    /// batch's objective for each descriptor, before the dictionary has seen it.
     pub fn step(
         &mut self,
         cells: &[ArrayView2<f32>],
         prepare: impl FnOnce(ArrayView2<f32>) -> Result<Box<dyn Coder>>,
-    ) -> Result<()> {
+    ) -> Result<f32> {
         let cells: Vec<_> = cells.iter().filter(|cell| cell.nrows() > 0).collect();
         if cells.is_empty() {
-            return Ok(());
+            return Ok(0.0);
         }
         let coder = prepare(self.dictionary.view())?;
-        let statistics = cells.par_iter().with_max_len(1).map(|cell| {
+        let coded = cells.par_iter().with_max_len(1).map(|cell| {
             let codes = coder.encode(cell.view())?;
-            let values = codes.values.view();
-            Ok((product(values, values.t()), product(values, cell.view()), codes.atoms))
+            Ok((codes.objective(self.dictionary.view(), cell.view())?, Statistics::new(codes.values, cell.view())))
         });
-        let statistics: Vec<_> = statistics.collect::<Result<_>>()?;
+        let (objectives, statistics): (Vec<f32>, Vec<_>) = coded.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         self.steps += 1;
-        let memory = (1.0 - 1.0 / self.steps as f32).powi(FORGETTING);
-        self.code_products *= memory;
-        self.data_products *= memory;
-        for (cell, (code_products, data_products, atoms)) in cells.iter().zip(&statistics) {
-            let weight = 1.0 / cell.nrows() as f32;
-            for ((&atom, code_products), data_products) in
-                atoms.iter().zip(rows(code_products)).zip(rows(data_products))
-            {
-                let totals = row_mut(&mut self.code_products, atom);
-                atoms.iter().zip(code_products).for_each(|(&other, value)| totals[other] += weight * value);
-                add_scaled(row_mut(&mut self.data_products, atom), weight, data_products);
+        // The past fades by the present counting for more, which spares a pass over both matrices.
+        let emphasis = (self.steps as f32 / 1e3).powi(FORGETTING);
+        let shards = self.code_products.axis_chunks_iter_mut(Axis(0), SHARD).into_par_iter();
+        shards.zip(self.data_products.axis_chunks_iter_mut(Axis(0), SHARD)).enumerate().for_each(|(shard, (mut codes, mut data))| {
+            for (cell, statistics) in cells.iter().zip(&statistics) {
+                statistics.add_to(&mut codes, &mut data, shard * SHARD, cell.view(), emphasis / cell.nrows() as f32);
             }
-        }
+        });
         self.sweep();
         self.replace_unused(&cells);
-        Ok(())
+Ok(objectives.iter().sum::<f32>() / cells.iter().map(|cell| cell.nrows()).sum::<usize>() as f32)
     }
 
     /// Eq. 17 of the paper for each atom in turn.
@@ -102,7 +100,7 @@ impl OnlineLearner {
             );
             for atom in block.clone() {
                 let energy = self.code_products[[atom, atom]];
-                if energy < 1e-12 {
+                if energy < 1e-30 {
                     continue;
                 }
                 let mut change = row(&self.dictionary, atom).to_vec();
@@ -147,6 +145,47 @@ impl OnlineLearner {
             self.code_products.column_mut(atom).fill(0.0);
             self.data_products.row_mut(atom).fill(0.0);
             self.births[atom] = self.steps;
+        }
+    }
+}
+
+/// One cell's `ZZᵀ` and `ZX`, or the sparse codes that give them cheaply.
+enum Statistics {
+    Entries(Vec<Entry>),
+    Products { atoms: Vec<usize>, codes: Array2<f32>, data: Array2<f32> },
+}
+
+impl Statistics {
+    fn new(values: Values, cell: ArrayView2<f32>) -> Self {
+        match values {
+            Values::Entries(entries) => Self::Entries(entries),
+            Values::Block { atoms, values } => {
+                Self::Products { atoms, codes: product(values.view(), values.t()), data: product(values.view(), cell) }
+            }
+        }
+    }
+
+    /// Adds to the rows of `C` and `D` that begin at the atom `first`.
+    fn add_to(&self, codes: &mut ArrayViewMut2<f32>, data: &mut ArrayViewMut2<f32>, first: usize, cell: ArrayView2<f32>, weight: f32) {
+        let (own, cell) = (first..first + codes.nrows(), cell.as_standard_layout());
+        match self {
+            Self::Entries(entries) => {
+                for code in entries.chunk_by(|a, b| a.0 == b.0) {
+                    for &(descriptor, atom, value) in code.iter().filter(|entry| own.contains(&entry.1)) {
+                        let totals = row_mut(codes, atom - first);
+                        code.iter().for_each(|&(_, other, partner)| totals[other] += weight * value * partner);
+                        add_scaled(row_mut(data, atom - first), weight * value, row(&cell, descriptor));
+                    }
+                }
+            }
+            Self::Products { atoms, codes: code_products, data: data_products } => {
+                let parts = atoms.iter().zip(rows(code_products)).zip(rows(data_products));
+                for ((atom, code_products), data_products) in parts.filter(|((atom, _), _)| own.contains(atom)) {
+                    let totals = row_mut(codes, atom - first);
+                    atoms.iter().zip(code_products).for_each(|(&other, value)| totals[other] += weight * value);
+                    add_scaled(row_mut(data, atom - first), weight, data_products);
+                }
+            }
         }
     }
 }

@@ -10,8 +10,8 @@
 
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
-use sparsight_math::matrix::{row, rows, rows_mut};
-use sparsight_math::{Centres, Result, require_range, solve_small, vector};
+
+use sparsight_math::{Centres, Result, gram, require_range, solve_small};
 
 use crate::{Coder, Codes, check_descriptors, check_dictionary};
 
@@ -19,24 +19,24 @@ use crate::{Coder, Codes, check_descriptors, check_dictionary};
 #[derive(Debug)]
 pub struct HardCoder {
     centres: Centres,
-    shape: (usize, usize),
+    dimension: usize,
 }
 
 impl HardCoder {
     /// Prepares `dictionary`.
     pub fn new(dictionary: ArrayView2<f32>) -> Result<Self> {
         check_dictionary(dictionary)?;
-        Ok(Self { centres: Centres::new(dictionary), shape: dictionary.dim() })
+        Ok(Self { centres: Centres::new(dictionary), dimension: dictionary.ncols() })
     }
 }
 
 impl Coder for HardCoder {
     fn encode(&self, descriptors: ArrayView2<f32>) -> Result<Codes> {
-        check_descriptors(descriptors, self.shape.1)?;
+        check_descriptors(descriptors, self.dimension)?;
         let nearest = self.centres.nearest(descriptors, 1);
         let entries: Vec<_> =
-            nearest.into_iter().enumerate().map(|(descriptor, atom)| (descriptor, atom, 1.0)).collect();
-        Ok(Codes::from_entries(descriptors.nrows(), self.shape.0, &entries))
+            nearest.into_iter().enumerate().map(|(descriptor, (atom, _))| (descriptor, atom, 1.0)).collect();
+        Ok(Codes::of_entries(descriptors.nrows(), entries, 0.0))
     }
 }
 
@@ -69,7 +69,8 @@ impl Llc {
 pub struct LlcCoder {
     settings: Llc,
     centres: Centres,
-    dictionary: Array2<f32>,
+        gram: Array2<f32>,
+dimension: usize,
 }
 
 impl LlcCoder {
@@ -78,35 +79,38 @@ impl LlcCoder {
         check_dictionary(dictionary)?;
         settings.check(dictionary.nrows())?;
         let centres = Centres::new(dictionary);
-        Ok(Self { settings: settings.clone(), centres, dictionary: dictionary.as_standard_layout().into_owned() })
+// Distances between atoms come from their products, which lose least about one of them.
+let moved = &dictionary - &dictionary.row(0);
+Ok(Self { settings: settings.clone(), centres, gram: gram(moved.view()), dimension: dictionary.ncols() })
     }
 }
 
 impl Coder for LlcCoder {
     fn encode(&self, descriptors: ArrayView2<f32>) -> Result<Codes> {
-        check_descriptors(descriptors, self.dictionary.ncols())?;
-        let (descriptors, count) = (descriptors.as_standard_layout(), self.settings.neighbours);
-        let nearest = self.centres.nearest(descriptors.view(), count);
-        let mut offsets = Array2::zeros((count, descriptors.ncols()));
-        let (mut entries, mut covariance, mut code) = (Vec::new(), Vec::new(), vec![0.0; count]);
-        for (index, (descriptor, atoms)) in rows(&descriptors).zip(nearest.chunks_exact(count)).enumerate() {
-            for (offset, &atom) in rows_mut(&mut offsets).zip(atoms) {
-                let pairs = row(&self.dictionary, atom).iter().zip(descriptor);
-                offset.iter_mut().zip(pairs).for_each(|(offset, (atom, value))| *offset = atom - value);
-            }
-            let trace: f32 = rows(&offsets).map(|offset| vector::dot(offset, offset)).sum();
+        check_descriptors(descriptors, self.dimension)?;
+        let count = self.settings.neighbours;
+        let nearest = self.centres.nearest(descriptors, count);
+        let (mut entries, mut covariance, mut code) = (Vec::with_capacity(nearest.len()), Vec::new(), vec![0.0; count]);
+        let mut halves = Vec::new();
+        for (index, atoms) in nearest.chunks_exact(count).enumerate() {
+            let trace: f32 = atoms.iter().map(|(_, distance)| distance).sum();
             let ridge = self.settings.ridge * f64::from(trace) + 1e-12;
             covariance.clear();
-            for (rank, offset) in rows(&offsets).enumerate() {
-                covariance.extend(rows(&offsets).take(rank).map(|other| f64::from(vector::dot(offset, other))));
-                covariance.push(f64::from(vector::dot(offset, offset)) + ridge);
+            halves.clear();
+            // (a − x)·(b − x) = (‖a − x‖² + ‖b − x‖² − ‖a − b‖²) / 2
+            for &(atom, distance) in atoms {
+                let half = f64::from(distance - self.gram[[atom, atom]]) / 2.0;
+                let earlier = atoms.iter().zip(&halves);
+                covariance.extend(earlier.map(|(&(other, _), rest)| half + rest + f64::from(self.gram[[atom, other]])));
+                covariance.push(f64::from(distance) + ridge);
+                halves.push(half);
             }
             code.fill(1.0);
             // If rounding defeats the ridge, the code stays uniform, which is its limit for coinciding atoms.
             solve_small(&mut covariance, 0, &mut code);
             let total: f64 = code.iter().sum();
-            entries.extend(atoms.iter().zip(&code).map(|(&atom, value)| (index, atom, (value / total) as f32)));
+            entries.extend(atoms.iter().zip(&code).map(|(&(atom, _), value)| (index, atom, (value / total) as f32)));
         }
-        Ok(Codes::from_entries(descriptors.nrows(), self.dictionary.nrows(), &entries))
+        Ok(Codes::of_entries(descriptors.nrows(), entries, 0.0))
     }
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use crate::arrays::{matlab_values, read_matlab};
 use crate::listing::extension;
-use crate::{Error, Result, Sample, read_text};
+use crate::table::{PATH, Table, tidy_path};
+use crate::{Error, Result, Sample};
 
 /// What an image is used for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,49 +84,22 @@ fn from_matlab(path: &Path, rows: usize) -> Result<Vec<GivenSplit>> {
     Ok(splits)
 }
 
-/// The rows of a table, and the columns of `path`, `role`, `train` and `round`, found from its header.
-struct Table {
-    records: Vec<csv::StringRecord>,
-    columns: [Option<usize>; 4],
-}
-
-impl Table {
-    fn parse(text: &str, delimiter: u8) -> Option<Self> {
-        let mut reader = csv::ReaderBuilder::new();
-        reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
-        // Reading text from memory with rows of any length cannot fail.
-        let mut records = reader.from_reader(text.as_bytes()).into_records().map_while(std::result::Result::ok);
-        let columns = records.find_map(|header| {
-            let columns = ["path", "role", "train", "round"]
-                .map(|name| header.iter().position(|cell| cell.eq_ignore_ascii_case(name)));
-            (columns[0].is_some() && columns[1].is_some()).then_some(columns)
-        })?;
-        Some(Self { records: records.filter(|record| record.iter().any(|cell| !cell.is_empty())).collect(), columns })
-    }
-}
-
 fn from_table(path: &Path, listing: &[Sample]) -> Result<Vec<GivenSplit>> {
-    let text = read_text(path)?;
-    let table = b",;\t|".iter().find_map(|&delimiter| Table::parse(&text, delimiter));
-    let table = table.ok_or_else(|| Error::file(path, "has no header with the columns path and role; add one"))?;
+    let table = Table::read(path, [PATH, &["role", "split"], &["train"], &["round"]])?;
     let row_of: HashMap<&str, usize> = listing.iter().map(|sample| (sample.name.as_str(), sample.row)).collect();
     let (mut splits, mut split_of) = (Vec::new(), HashMap::new());
-    for record in &table.records {
-        let line = record.position().map_or(0, csv::Position::line);
+    for (line, [name, role, size, round]) in table.rows() {
         let fail = |problem: String| Error::file(path, format_args!("line {line}: {problem}"));
-        let cell = |column: Option<usize>| column.map(|column| record.get(column).unwrap_or_default());
-        let [name, role] = [0, 1].map(|index| cell(table.columns[index]).unwrap_or_default());
-        // A leading apostrophe is how a name that looks like a formula is written for spreadsheets.
-        let tidy = name.trim_start_matches('\'').replace('\\', "/");
-        let row = row_of.get(name).or_else(|| row_of.get(tidy.trim_start_matches("./")));
+        let [name, role] = [name, role].map(Option::unwrap_or_default);
+        let row = row_of.get(name).or_else(|| row_of.get(tidy_path(name).as_str()));
         let &row =
             row.ok_or_else(|| fail(format!("'{name}' is not in the data set; give paths from the data folder")))?;
-        let number = |column| {
-            let text = cell(column).unwrap_or("0");
+        let number = |cell: Option<&str>| {
+let text = cell.unwrap_or("0");
             let number = text.replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
             number.map(f64::to_bits).ok_or_else(|| fail(format!("train and round must be numbers, got '{text}'")))
         };
-        let index = *split_of.entry([number(table.columns[2])?, number(table.columns[3])?]).or_insert_with(|| {
+        let index = *split_of.entry([number(size)?, number(round)?]).or_insert_with(|| {
             splits.push(GivenSplit::new(listing.len()));
             splits.len() - 1
         });

@@ -2,22 +2,29 @@
 
 mod arrays;
 mod decode;
+pub mod fetch;
 mod given;
+mod input;
 mod layout;
 mod listing;
+mod sample;
 mod splits;
 pub mod synthetic;
+mod table;
 mod text;
 
 use std::path::{Path, PathBuf};
 
 pub use arrays::read_array;
-pub use decode::{ImageSize, decode};
+pub use decode::{Facts, ImageSize, planes};
 pub use given::{GivenSplit, Role};
-pub use listing::image_files;
+pub use image::RgbImage;
+pub use input::Input;
+pub use listing::Listing;
 use rayon::prelude::*;
-use serde::Serialize;
-pub use splits::{Plan, Protocol, Split};
+pub use sample::{Content, Sample};
+use serde::{Deserialize, Serialize};
+pub use splits::{Plan, Protocol, Size, Split};
 pub use text::read_text;
 
 /// What is wrong with a data set or with the split asked of it. Each message names a remedy.
@@ -46,46 +53,8 @@ impl Error {
     }
 }
 
-/// One labelled image, or one row of precomputed distances.
-#[derive(Clone, Debug)]
-pub struct Sample {
-    /// The path from the data folder, with forward slashes; without images, the row counted from 1.
-    pub name: String,
-    /// The image, if the data set has images.
-    pub file: Option<PathBuf>,
-    /// The index of the class.
-    pub label: usize,
-    /// The place in the listing, which skipped images keep. Splits and precomputed distances refer to it.
-    pub row: usize,
-    /// The BLAKE3 hash of the image's bytes; without images, of its name.
-    pub content: [u8; 32],
-}
-
-impl Sample {
-    /// The image's pixels, as [`decode`] gives them.
-    pub fn load(&self, size: &ImageSize) -> Result<ndarray::Array3<f32>> {
-        self.with_bytes(|bytes| decode::decode_bytes(bytes, size))
-    }
-
-    /// Fails unless the image decodes.
-    pub fn verify(&self) -> Result<()> {
-        self.with_bytes(|bytes| decode::read_pixels(bytes).map(drop))
-    }
-
-    fn with_bytes<T>(&self, work: impl FnOnce(&[u8]) -> decode::Decoded<T>) -> Result<T> {
-        let missing = || Error::file(Path::new(&self.name), "the data set has labels but no images");
-        let file = self.file.as_deref().ok_or_else(missing)?;
-        let bytes = decode::read_limited(file)?;
-        // Whatever is computed from the pixels is stored under `content`.
-        if blake3::hash(&bytes) != self.content {
-            return Err(Error::file(file, "changed while the program ran; run it again"));
-        }
-        work(&bytes).map_err(|problem| Error::file(file, problem))
-    }
-}
-
 /// A file that was left out.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skipped {
     /// The path from the data folder.
     pub path: String,
@@ -96,8 +65,10 @@ pub struct Skipped {
 /// A labelled data set.
 #[derive(Clone, Debug)]
 pub struct Dataset {
-    /// The data folder.
-    pub root: PathBuf,
+    /// The data folder, or the folder of the table.
+pub root: PathBuf,
+/// The layout that was found, in words.
+pub layout: String,
     /// The names of the classes.
     pub classes: Vec<String>,
     /// The usable samples.
@@ -108,27 +79,39 @@ pub struct Dataset {
     pub rows: usize,
     /// The splits that the data brings.
     pub given: Vec<GivenSplit>,
+/// What the user should know about how the labels were read.
+pub notes: Vec<String>,
 }
 
 impl Dataset {
-    /// Lists and hashes the data in `root`, without decoding it. `splits` names a file that replaces any split that
+    /// Lists and hashes the data in a folder or a table, without decoding it. `splits` names a file that replaces any split that
     /// the folder brings.
-    pub fn open(root: &Path, splits: Option<&Path>) -> Result<Self> {
-        let mut dataset = layout::read(root)?;
+    pub fn open(data: &Path, splits: Option<&Path>) -> Result<Self> {
+        let mut dataset = layout::read(data)?;
         if let Some(path) = splits {
             dataset.given = given::read(path, &dataset.samples)?;
         }
-        let hash = |sample: &mut Sample| {
-            sample.content = *match &sample.file {
-                Some(file) => blake3::hash(&decode::read_limited(file)?),
-                None => blake3::hash(sample.name.as_bytes()),
-            }
-            .as_bytes();
-            Ok(())
+        dataset.hashed()
+    }
+
+    /// A data set of `inputs`, each with its index among `classes`.
+    pub fn of_inputs(inputs: Vec<(Input, usize)>, classes: Vec<String>) -> Result<Self> {
+        if classes.len() < 2 || inputs.iter().any(|(_, label)| *label >= classes.len()) {
+            return Err(Error::Split("a classifier needs at least two classes, and one of them for each image".to_owned()));
+        }
+        let sample = |(row, (input, label))| {
+            let name = if let Input::File(path) = &input { path.display().to_string() } else { format!("image {row}") };
+            Sample::new(name, Some(input), label, row)
         };
-        let verdicts = dataset.samples.par_iter_mut().map(hash).map(problem_of).collect();
-        dataset.skip(verdicts)?;
-        Ok(dataset)
+        let (rows, samples) = (inputs.len(), inputs.into_iter().enumerate().map(sample).collect());
+        let (root, layout) = (PathBuf::from("the images"), "a list of images".to_owned());
+        Self { root, layout, classes, samples, rows, skipped: Vec::new(), given: Vec::new(), notes: Vec::new() }.hashed()
+    }
+
+    fn hashed(mut self) -> Result<Self> {
+        let verdicts = self.samples.par_iter_mut().map(Sample::hash).map(problem_of).collect();
+        self.skip(verdicts)?;
+        Ok(self)
     }
 
     /// Leaves out each sample that has a reason in `verdicts`. Fails if a class is left empty.
@@ -154,7 +137,7 @@ impl Dataset {
 
     /// Whether the samples are images, and not just rows of precomputed distances.
     pub fn has_images(&self) -> bool {
-        self.samples.iter().all(|sample| sample.file.is_some())
+        self.samples.iter().all(|sample| sample.input.is_some())
     }
 }
 
@@ -163,4 +146,12 @@ pub fn problem_of<T>(outcome: Result<T>) -> Option<String> {
     outcome.err().map(|error| match error {
         Error::File { problem, .. } | Error::Split(problem) => problem,
     })
+}
+
+/// Whether the system would grant this many bytes now. Nothing is touched, so asking costs nothing.
+pub fn fits_in_memory(bytes: usize) -> bool {
+    let mut room = Vec::<u8>::new();
+    let fits = room.try_reserve_exact(bytes).is_ok();
+    std::hint::black_box(room);
+    fits
 }

@@ -1,17 +1,24 @@
 //! Which files count as images, and in what order.
 
 use std::ffi::OsStr;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use image::ImageReader;
 use walkdir::{DirEntry, WalkDir};
 
+use crate::decode::foreign_format;
 use crate::{Error, Result};
 
-/// The last five cannot be decoded, and are listed so that they are reported and not passed over in silence.
-const IMAGE_EXTENSIONS: [&str; 19] = [
-    "jpg", "jpeg", "jpe", "jfif", "png", "webp", "tif", "tiff", "gif", "bmp", "pbm", "pgm", "ppm", "pnm", "heic",
-    "heif", "avif", "jxl", "jp2",
-];
+/// Files that claim to be images. Those that cannot be decoded are listed too, so that they are reported.
+const IMAGES: &str = "jpg jpeg jpe jfif png webp tif tiff gif bmp pbm pgm ppm pnm heic heif hif avif jxl jp2";
+/// Most of these would pass for a TIFF file, and decode to their thumbnail.
+const RAW: &str = "3fr arw cr2 cr3 crw dng erf iiq kdc mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f";
+/// Text, labels, and the side files of photo programs.
+const LITTER: &str = "aae cfg csv db htm html ini json lnk log mat md nfo npy py rst rtf tsv toml txt url xml xmp yaml yml";
+/// What archives, drives and desktops leave behind.
+const LITTER_NAMES: [&str; 9] =
+    ["__macosx", "@eadir", "@recycle", "#recycle", "$recycle.bin", "system volume information", "lost+found", "__pycache__", "icon\r"];
 
 pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -26,58 +33,83 @@ pub(crate) fn as_text(name: &OsStr) -> String {
     name.to_str().map_or_else(|| name.as_encoded_bytes().escape_ascii().to_string(), String::from)
 }
 
-pub(crate) fn is_image(path: &Path) -> bool {
-    IMAGE_EXTENSIONS.contains(&extension(path).as_str())
+fn has_extension(path: &Path, list: &str) -> bool {
+    let extension = extension(path);
+    list.split(' ').any(|known| known == extension.trim_end_matches('~'))
 }
 
-/// Hidden files, and the folders of thumbnails that macOS archives and Synology drives leave.
-fn is_clutter(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    entry.depth() > 0 && (name.starts_with('.') || name == "__MACOSX" || name == "@eaDir")
+pub(crate) fn is_raw(path: &Path) -> bool {
+    has_extension(path, RAW)
 }
 
-fn walk(folder: &Path, depth: usize) -> Result<Vec<(PathBuf, bool)>> {
-    let mut found = Vec::new();
-    let walker = WalkDir::new(folder).max_depth(depth).follow_links(true).sort_by_file_name();
-    for entry in walker.into_iter().filter_entry(|entry| !is_clutter(entry)).skip(1) {
-        match entry {
-            Ok(entry) if entry.file_type().is_dir() => found.push((entry.into_path(), true)),
-            Ok(entry) if entry.file_type().is_file() => found.push((entry.into_path(), false)),
-            Ok(_) => {}
-            // A broken link is listed like a file; if it is an image's, reading it reports the cause.
-            Err(cause) => match cause.path() {
-                Some(path) if !path.is_dir() => found.push((path.to_owned(), false)),
-                path => return Err(Error::file(path.unwrap_or(folder), format_args!("{cause}; fix or remove it"))),
-            },
+fn is_litter(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy().to_lowercase();
+    entry.depth() > 0 && (name.starts_with('.') || LITTER_NAMES.contains(&name.as_str()))
+}
+
+fn begins_as_an_image(path: &Path) -> bool {
+    let mut start = [0; 12];
+    let is_foreign = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && foreign_format(&start).is_some();
+    is_foreign || ImageReader::open(path).and_then(ImageReader::with_guessed_format).is_ok_and(|reader| reader.into_dimensions().is_ok())
+}
+
+/// What lies at any depth in a folder, ordered by name at each level.
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// The files that are, or claim to be, images.
+    pub images: Vec<PathBuf>,
+    /// What is left out and is not mere litter, with the reason.
+    pub skipped: Vec<(PathBuf, String)>,
+    pub(crate) folders: Vec<PathBuf>,
+    /// Text and label files.
+    pub(crate) notes: Vec<PathBuf>,
+}
+
+impl Listing {
+    /// Lists `folder`, following links.
+    pub fn of(folder: &Path) -> Result<Self> {
+        let failed = |cause| Error::file(folder, format_args!("{cause}; check the path and its permissions"));
+        let real = folder.read_dir().and_then(|_| folder.canonicalize()).map_err(failed)?;
+        let (mut listing, circle) = (Self::default(), "is a link to a folder that holds it");
+        let mut walker = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| !is_litter(entry));
+        while let Some(entry) = walker.next() {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() => listing.add_file(entry.into_path()),
+                Ok(entry) if !entry.file_type().is_dir() => listing.skip(entry.path(), "is not an ordinary file"),
+                Ok(entry) if entry.path_is_symlink() && entry.path().canonicalize().is_ok_and(|target| real.starts_with(target)) => {
+                    walker.skip_current_dir();
+                    listing.skip(entry.path(), circle);
+                }
+                Ok(entry) => listing.folders.push(entry.into_path()),
+                Err(cause) => match (cause.path().unwrap_or(folder), cause.io_error()) {
+                    (path, _) if file_name(path).starts_with('.') => {}
+                    (path, None) => listing.skip(path, circle),
+                    // It keeps its row, and reading it reports the cause.
+                    (path, _) if has_extension(path, IMAGES) => listing.images.push(path.to_owned()),
+                    (path, Some(cause)) => listing.skip(path, &format!("cannot be opened: {cause}")),
+                },
+            }
+        }
+        Ok(listing)
+    }
+
+    fn skip(&mut self, path: &Path, reason: &str) {
+        self.skipped.push((path.to_owned(), reason.to_owned()));
+    }
+
+    fn add_file(&mut self, path: PathBuf) {
+        match extension(&path).as_str() {
+            _ if has_extension(&path, LITTER) => self.notes.push(path),
+            "" => self.skip(&path, "has no extension; give it one, such as .jpg, if it is an image"),
+            other if other.ends_with('~') || ["bak", "tmp", "part"].contains(&other) => self.skip(&path, "is a backup or a temporary file"),
+            _ if has_extension(&path, IMAGES) || is_raw(&path) || begins_as_an_image(&path) => self.images.push(path),
+            _ => self.skip(&path, "is not an image in a supported format"),
         }
     }
-    Ok(found)
-}
 
-/// The image files at any depth in `folder`, ordered by name at each level.
-pub fn image_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    Ok(walk(folder, usize::MAX)?
-        .into_iter()
-        .filter(|(path, is_folder)| !is_folder && is_image(path))
-        .map(|(path, _)| path)
-        .collect())
-}
-
-/// What lies directly in a folder, ordered by name.
-pub(crate) struct Children {
-    pub folders: Vec<PathBuf>,
-    pub files: Vec<PathBuf>,
-}
-
-impl Children {
-    pub fn of(folder: &Path) -> Result<Self> {
-        let (folders, files): (Vec<_>, Vec<_>) = walk(folder, 1)?.into_iter().partition(|(_, is_folder)| *is_folder);
-        let paths = |entries: Vec<(PathBuf, bool)>| entries.into_iter().map(|(path, _)| path).collect();
-        Ok(Self { folders: paths(folders), files: paths(files) })
-    }
-
-    /// The file with one of these names, in any letter case.
-    pub fn file(&self, names: &[&str]) -> Option<&Path> {
-        self.files.iter().find(|file| names.contains(&file_name(file).to_lowercase().as_str())).map(PathBuf::as_path)
+    /// The file directly in `folder` with one of these names, in any letter case.
+    pub(crate) fn note(&self, folder: &Path, names: &[&str]) -> Option<&Path> {
+        let is_wanted = |file: &&PathBuf| file.parent() == Some(folder) && names.contains(&file_name(file).to_lowercase().as_str());
+        self.notes.iter().find(is_wanted).map(PathBuf::as_path)
     }
 }

@@ -2,32 +2,24 @@
 
 use ndarray::Array2;
 use sparsight_math::matrix::{row, rows_mut};
-use sparsight_math::vector::{add_scaled, dispatch};
+use sparsight_math::vector::combine;
 
 /// Correlates rows with `across` and columns with `down`. Both have odd lengths.
 pub fn separable(plane: &Array2<f32>, across: &[f32], down: &[f32]) -> Array2<f32> {
     let (height, width) = plane.dim();
     let margin = across.len() / 2;
     let mut out = Array2::zeros((height, width));
-    let mut line = vec![0.0; width + 2 * margin];
-    dispatch(
-        #[inline(always)]
-        || {
-            for (y, out) in rows_mut(&mut out).enumerate() {
-                line.fill(0.0);
-                for (tap, &weight) in down.iter().enumerate() {
-                    let source = (y + tap).saturating_sub(down.len() / 2).min(height - 1);
-                    add_scaled(&mut line[margin..], weight, row(plane, source));
-                }
-                let (first, last) = (line[margin], line[margin + width - 1]);
-                line[..margin].fill(first);
-                line[margin + width..].fill(last);
-                for (tap, &weight) in across.iter().enumerate() {
-                    add_scaled(out, weight, &line[tap..]);
-                }
-            }
-        },
-    );
+    let (mut line, mut terms) = (vec![0.0; width + 2 * margin], Vec::new());
+    for (y, out) in rows_mut(&mut out).enumerate() {
+        let source = |tap: usize| row(plane, (y + tap).saturating_sub(down.len() / 2).min(height - 1));
+        terms.clear();
+        terms.extend(down.iter().enumerate().map(|(tap, &weight)| (weight, source(tap))));
+        combine(&mut line[margin..margin + width], &terms);
+        let (first, last) = (line[margin], line[margin + width - 1]);
+        line[..margin].fill(first);
+        line[margin + width..].fill(last);
+        combine(out, &across.iter().enumerate().map(|(tap, &weight)| (weight, &line[tap..])).collect::<Vec<_>>());
+    }
     out
 }
 
@@ -48,17 +40,19 @@ pub fn blur(plane: &Array2<f32>, sigma: f32) -> Array2<f32> {
     separable(plane, &taps, &taps)
 }
 
-/// The x and y derivatives by central differences, and by one-sided ones at the border.
-pub fn central_gradient(plane: &Array2<f32>) -> [Array2<f32>; 2] {
-    let difference = [-0.5, 0.0, 0.5];
-    let (mut dx, mut dy) = (separable(plane, &difference, &[1.0]), separable(plane, &[1.0], &difference));
-    for column in [0, plane.ncols() - 1] {
-        dx.column_mut(column).mapv_inplace(|value| 2.0 * value);
+/// The x and y derivatives of one row by central differences, and by one-sided ones at the border.
+#[inline(always)]
+pub fn central_gradient(plane: &Array2<f32>, y: usize, dx: &mut [f32], dy: &mut [f32]) {
+    let (above, below, here, last) = (y.saturating_sub(1), (y + 1).min(plane.nrows() - 1), row(plane, y), plane.ncols() - 1);
+    let scale = if below - above == 2 { 0.5 } else { 1.0 };
+    for ((dy, above), below) in dy.iter_mut().zip(row(plane, above)).zip(row(plane, below)) {
+        *dy = scale * (below - above);
     }
-    for row in [0, plane.nrows() - 1] {
-        dy.row_mut(row).mapv_inplace(|value| 2.0 * value);
+    for ((dx, left), right) in dx[1..].iter_mut().zip(here).zip(here.get(2..).unwrap_or_default()) {
+        *dx = 0.5 * (right - left);
     }
-    [dx, dy]
+    dx[0] = here[last.min(1)] - here[0];
+    dx[last] = here[last] - here[last.saturating_sub(1)];
 }
 
 /// The x and y derivatives by a derivative of Gaussian whose absolute values sum to 2, so a unit step gives 1.

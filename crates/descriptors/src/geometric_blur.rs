@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sparsight_math::matrix::normalize_rows;
 use sparsight_math::{Result, require_range};
 
+use crate::sift::eighths_of_a_turn;
 use crate::{Descriptors, Extract, filter, planes};
 
 /// The radius and the number of samples of each ring.
@@ -67,7 +68,7 @@ impl Extract for GeometricBlur {
             let mut map = Array2::zeros((height, width));
             edges
                 .iter()
-                .for_each(|edge| map[edge.place] = edge.share(orientation) * edge.strength.powf(self.power as f32));
+                .for_each(|edge| map[edge.place] = edge.share(orientation) * edge.weight);
             let (mut blurred, mut column) = (Blurred { map, shrinkage: 1.0, sigma: 0.0 }, orientation);
             for (radius, samples) in RINGS.map(|(radius, samples)| (radius * self.scale as f32, samples)) {
                 blurred.widen(0.5 * radius + 1.0);
@@ -90,7 +91,9 @@ struct Edge {
     /// `[y, x]`
     place: [usize; 2],
     strength: f32,
-    /// The gradient's direction, from 0 to `ORIENTATIONS` over half a turn.
+/// The strength to the recipe's power.
+weight: f32,
+/// The gradient's direction, from 0 to `ORIENTATIONS` over half a turn.
     direction: f32,
 }
 
@@ -119,11 +122,12 @@ impl GeometricBlur {
                 edges.push(Edge {
                     place: [y, x],
                     strength,
-                    direction: (2.0 * dy.atan2(dx) / TAU).rem_euclid(1.0) * ORIENTATIONS as f32,
+                    weight: if self.power == 0.5 { strength.sqrt() } else { strength.powf(self.power as f32) },
+direction: if dy < 0.0 { eighths_of_a_turn(-dx, -dy) } else { eighths_of_a_turn(dx, dy) },
                 });
             }
         }
-        edges.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+        edges.sort_unstable_by_key(|edge| u64::from(!edge.strength.to_bits()) << 32 | (edge.place[0] * grey.ncols() + edge.place[1]) as u64);
         edges
     }
 
@@ -168,7 +172,8 @@ impl Blurred {
     /// The value at a point of the full image, interpolated. There are no edges outside.
     fn at(&self, x: f32, y: f32) -> f32 {
         let [x, y] = [x, y].map(|coordinate| coordinate / self.shrinkage);
-        let (left, top) = (x.floor(), y.floor());
+        // Truncation is the floor of a positive number, and needs no call.
+let [left, top] = [x, y].map(|coordinate| ((coordinate + 1024.0) as i32 - 1024) as f32);
         let pixel = |x: f32, y: f32| self.map.get([y as isize as usize, x as isize as usize]).copied().unwrap_or(0.0);
         let along = |row: f32| pixel(left, row) * (left + 1.0 - x) + pixel(left + 1.0, row) * (x - left);
         along(top) * (top + 1.0 - y) + along(top + 1.0) * (y - top)

@@ -1,12 +1,13 @@
 //! Patches on a regular grid, each cut into bins that sum an eight-channel map under a triangular window.
 //!
 //! The window is separable, and neighbouring patches often share bins. So each different bin is summed once, down the
-//! columns and then along the rows, and a descriptor is a gather. The eight channels of a pixel fill one AVX register.
+//! columns and then along the rows, and a descriptor is a gather. The map is made one row at a time and
+//! never stored whole, so it stays in cache.
 
 use std::collections::HashMap;
 
-use sparsight_math::vector::{add_scaled, dispatch};
-use sparsight_math::{Result, require_range};
+use sparsight_math::vector::{combine, dispatch};
+use sparsight_math::{Result, require, require_range};
 
 /// The channels of one pixel or bin.
 pub type Channels = [f32; 8];
@@ -15,6 +16,16 @@ pub type Channels = [f32; 8];
 pub fn check(step: usize, patch: usize) -> Result<()> {
     require_range("step", step, 1..=1024)?;
     require_range("patch", patch, 2..=1024)
+}
+
+/// Fails unless each of `patches` can lie on a grid of `step` and be cut into `bins` along a side.
+pub fn check_scales(step: usize, patches: &[usize], bins: usize) -> Result<()> {
+    require((1..=16).contains(&patches.len()), "patch", "1 to 16 sizes", patches.len())?;
+    require_range("bins", bins, 1..=8)?;
+    patches.iter().try_for_each(|&patch| {
+        check(step, patch)?;
+        require(patch >= bins, "patch", format_args!("at least a pixel for each of {bins} bins"), patch)
+    })
 }
 
 /// A bound on the points of a grid over a square of `side` pixels.
@@ -93,29 +104,41 @@ pub struct BinSums<'a> {
 }
 
 impl<'a> BinSums<'a> {
-    /// Sums `map`, whose rows are `width` pixels long.
-    pub fn new(map: &[Channels], width: usize, across: &'a Side, down: &'a Side) -> Self {
-        let mut sums = Vec::with_capacity(across.windows.len() * down.windows.len());
-        let mut line = vec![[0.0; 8]; width];
-        dispatch(
-            #[inline(always)]
-            || {
-                for (first, weights) in &down.windows {
-                    line.fill([0.0; 8]);
-                    for (row, &weight) in map[first * width..].chunks_exact(width).zip(weights) {
-                        add_scaled(line.as_flattened_mut(), weight, row.as_flattened());
-                    }
-                    for (first, weights) in &across.windows {
+    /// Sums a map of `width` columns. `fill` writes its row `y`, one channel after another.
+    pub fn new(width: usize, across: &'a Side, down: &'a Side, mut fill: impl FnMut(usize, &mut [f32])) -> Self {
+        let mut sums = vec![[0.0; 8]; across.windows.len() * down.windows.len()];
+        let height = down.windows.iter().map(|(_, weights)| weights.len()).max().unwrap_or(1);
+        let (mut recent, mut filled) = (vec![vec![0.0; 8 * width]; height], 0);
+        let (mut planar, mut line) = (vec![0.0; 8 * width], vec![[0.0; 8]; width]);
+        let mut order: Vec<_> = down.windows.iter().zip(sums.chunks_exact_mut(across.windows.len())).collect();
+        order.sort_by_key(|((first, weights), _)| first + weights.len());
+        for ((first, weights), sums) in order {
+            let end = first + weights.len();
+            (filled..end).for_each(|y| fill(y, &mut recent[y % height]));
+            filled = end;
+            combine(&mut planar, &(*first..).zip(weights).map(|(y, &weight)| (weight, &recent[y % height][..])).collect::<Vec<_>>());
+            dispatch(
+                #[inline(always)]
+                || {
+                    interleave(&planar, &mut line);
+                    for (out, (first, weights)) in sums.iter_mut().zip(&across.windows) {
                         let mut sum = [0.0; 8];
                         for (pixel, &weight) in line[*first..].iter().zip(weights) {
-                            sum = std::array::from_fn(|channel| sum[channel] + weight * pixel[channel]);
+                            for channel in 0..8 {
+                                sum[channel] += weight * pixel[channel];
+                            }
                         }
-                        sums.push(sum);
+                        *out = sum;
                     }
-                }
-            },
-        );
+                },
+            );
+        }
         Self { across, down, sums }
+    }
+
+    /// Changes every bin's sums.
+    pub fn transform(&mut self, change: impl FnMut(&mut Channels)) {
+        self.sums.iter_mut().for_each(change);
     }
 
     /// Copies the bins of the patch at `column` and `row` of the grid into `out`, row by row.
@@ -126,6 +149,18 @@ impl<'a> BinSums<'a> {
             for (out, &across) in out.iter_mut().zip(self.across.windows_of(column)) {
                 *out = sums[across];
             }
+        }
+    }
+}
+
+/// Puts the eight channels of each pixel side by side, where they fill one AVX register.
+#[inline(always)]
+fn interleave(planar: &[f32], pixels: &mut [Channels]) {
+    let width = pixels.len();
+    let channels: [&[f32]; 8] = std::array::from_fn(|channel| &planar[channel * width..][..width]);
+    for (x, pixel) in pixels.iter_mut().enumerate() {
+        for channel in 0..8 {
+            pixel[channel] = channels[channel][x];
         }
     }
 }

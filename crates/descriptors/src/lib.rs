@@ -17,7 +17,7 @@ use ndarray::{Array2, ArrayView3};
 use serde::{Deserialize, Serialize};
 use sparsight_math::{Result, require};
 
-pub use colour::Hsv;
+pub use colour::{Hsv, Moments};
 pub use geometric_blur::GeometricBlur;
 pub use patches::Patches;
 pub use planes::Colour;
@@ -56,7 +56,9 @@ pub enum Descriptor {
     Hog(Hog),
     /// Local hue, saturation and value.
     Hsv(Hsv),
-    /// Raw grey patches.
+    /// Local means and deviations of colour or brightness.
+Moments(Moments),
+/// Raw grey patches.
     Patches(Patches),
 }
 
@@ -77,6 +79,7 @@ impl Descriptor {
             Self::GeometricBlur(settings) => settings,
             Self::Hog(settings) => settings,
             Self::Hsv(settings) => settings,
+Self::Moments(settings) => settings,
             Self::Patches(settings) => settings,
         }
     }
@@ -89,6 +92,15 @@ impl Descriptor {
     /// The length of one descriptor.
     pub fn dimension(&self) -> usize {
         self.extractor().dimension()
+    }
+
+    /// Whether it describes colour, and so has little to say about grey images.
+    pub fn is_about_colour(&self) -> bool {
+        match self {
+            Self::Hsv(_) => true,
+            Self::Sift(Sift { colour, .. }) | Self::Phow(Phow { colour, .. }) | Self::Moments(Moments { colour, .. }) => *colour != Colour::Grey,
+            Self::Ssim(_) | Self::GeometricBlur(_) | Self::Hog(_) | Self::Patches(_) => false,
+        }
     }
 
     /// A bound on the descriptors of an image whose sides are at most `side`.

@@ -11,7 +11,8 @@ use std::f32::consts::TAU;
 
 use ndarray::{Array2, ArrayView3};
 use serde::{Deserialize, Serialize};
-use sparsight_math::pulp::{Arch, Simd, WithSimd};
+use sparsight_math::pulp::{Simd, WithSimd};
+use sparsight_math::vector::{arch, decay};
 use sparsight_math::{Result, require, require_range};
 
 use crate::grid::{self, clamp, middle, starts};
@@ -113,13 +114,13 @@ impl Extract for SelfSimilarity {
             for (run, lefts) in lefts.chunks(RUN).enumerate() {
                 let origin = row * self.step * phases.row_pitch() + run * RUN;
                 let extremes =
-                    Arch::new().dispatch(Search { settings: self, phases: &phases, shifts: &shifts, origin });
+                    arch().dispatch(Search { settings: self, phases: &phases, shifts: &shifts, origin });
                 for (lane, &left) in lefts.iter().enumerate() {
                     let variance = extremes[dimension][lane].max(floor) * self.leniency as f32;
                     let best = extremes[..dimension].iter().fold(f32::MAX, |best, bin| best.min(bin[lane]));
-                    // Matches worse than e⁻³⁰ are none, and would sink into slow subnormal numbers.
+                    
                     values.extend(
-                        extremes[..dimension].iter().map(|bin| ((best - bin[lane]) / variance).max(-30.0).exp()),
+                        extremes[..dimension].iter().map(|bin| decay((bin[lane] - best) / variance)),
                     );
                     positions.push([middle(left, self.patch, width), middle(top, self.patch, height)]);
                 }

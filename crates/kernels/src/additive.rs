@@ -8,7 +8,8 @@
 //! halves the work on pyramid histograms.
 
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
+use sparsight_math::vector::arch;
 
 /// Images in a panel.
 const WIDTH: usize = 32;
@@ -56,7 +57,7 @@ impl Term for Harmonic {
 
 /// Adds the intersections to `out`.
 pub fn intersection(out: ArrayViewMut2<f32>, rows: ArrayView2<f32>, columns: ArrayView2<f32>) {
-    Arch::new().dispatch(Sums {
+    arch().dispatch(Sums {
         out: out.reborrow(),
         rows: rows.reborrow(),
         columns: columns.reborrow(),
@@ -66,7 +67,7 @@ pub fn intersection(out: ArrayViewMut2<f32>, rows: ArrayView2<f32>, columns: Arr
 
 /// Writes the χ² distances to `out`, which must be zero.
 pub fn chi2(mut out: ArrayViewMut2<f32>, rows: ArrayView2<f32>, columns: ArrayView2<f32>) {
-    Arch::new().dispatch(Sums {
+    arch().dispatch(Sums {
         out: out.view_mut(),
         rows: rows.reborrow(),
         columns: columns.reborrow(),

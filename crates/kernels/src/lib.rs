@@ -10,7 +10,7 @@ use ndarray::{Array1, Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sparsight_math::int8::UnitSet;
-use sparsight_math::{Result, require, require_finite, set_product};
+use sparsight_math::{Result, int16, require, require_finite};
 
 pub use scale::Scale;
 
@@ -21,7 +21,7 @@ const PANEL: usize = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Comparison {
-    /// The similarity `Σ x y`.
+    /// The similarity `Σ x y`, to about 10⁻⁵ of the two lengths.
     Linear,
     /// The similarity `Σ min(x, y)`, for vectors without negative entries.
     Intersection,
@@ -50,10 +50,7 @@ impl Comparison {
             ),
             Self::Matching(length) => {
                 require(vectors.ncols().is_multiple_of(length), "the vectors", "whole descriptors", vectors.ncols())?;
-                require_finite("the vectors", vectors)
-            }
-        }
-    }
+                require_finite("the vectors", vectors) } } }
 
     /// Compares each of `rows` with each of `columns`, on all threads.
     pub fn between(self, rows: ArrayView2<f32>, columns: ArrayView2<f32>) -> Result<Array2<f32>> {
@@ -68,7 +65,7 @@ impl Comparison {
         panels.with_max_len(1).try_for_each(|(mut out, columns)| {
             self.check(columns)?;
             match self {
-                Self::Linear => set_product(out, rows, columns.t()),
+                Self::Linear => int16::add_inner_products(out, rows, columns),
                 Self::Intersection => additive::intersection(out, rows, columns),
                 Self::Chi2 => additive::chi2(out, rows, columns),
                 Self::Matching(length) => {

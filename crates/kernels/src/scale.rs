@@ -1,11 +1,12 @@
 //! From comparisons to kernel values.
 
-use std::f32::consts::{LN_2, LOG2_E};
+
 
 use ndarray::{Array1, Array2, ArrayView2};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use sparsight_math::vector::dispatch;
+use sparsight_math::matrix::total;
+use sparsight_math::vector::{decay, dispatch};
 
 /// Turns comparisons into kernel values near 1 at most, so that kernels can be combined.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,7 +22,7 @@ impl Scale {
     /// The scale for the square matrix of distances among training images.
     pub fn of_distances(training: ArrayView2<f32>) -> Self {
         let total =
-            training.outer_iter().map(|row| f64::from(row.sum())).sum::<f64>() - f64::from(training.diag().sum());
+            total(training) - f64::from(training.diag().sum());
         Self::Distance(positive_or_one(total / (training.len() - training.diag().len()) as f64))
     }
 
@@ -62,18 +63,4 @@ impl Scale {
 /// Blank or identical training images leave nothing to scale by.
 fn positive_or_one(mean: f64) -> f32 {
     if mean > 1e-30 { mean as f32 } else { 1.0 }
-}
-
-/// `exp(−x)`, in a form that vectorises where the standard library's does not. It stops falling at `x = 40`, which
-/// keeps products of kernel values clear of slow subnormal numbers.
-#[inline(always)]
-fn decay(x: f32) -> f32 {
-    /// Adding this rounds to a whole number, and leaves that number in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    let exponent = -x.clamp(0.0, 40.0);
-    let rounded = exponent * LOG2_E + ROUNDER;
-    let rest = exponent - (rounded - ROUNDER) * LN_2;
-    let series =
-        [120.0, 24.0, 6.0, 2.0, 1.0, 1.0].iter().fold(1.0 / 720.0, |sum, factorial| sum * rest + 1.0 / factorial);
-    f32::from_bits(f32::to_bits(series).wrapping_add(rounded.to_bits() << 23))
 }

@@ -1,6 +1,7 @@
 //! Factorisations of symmetric matrices. They work in double precision, since kernels and dictionaries are badly
 //! conditioned.
 
+use faer::linalg::solvers::Solve;
 use faer::{Mat, Side};
 use ndarray::{Array1, Array2, ArrayView2};
 
@@ -30,6 +31,14 @@ pub fn is_positive_definite(matrix: ArrayView2<f32>, shift: f64) -> bool {
 pub fn shifted_inverse(matrix: ArrayView2<f32>, shift: f64) -> Option<Array2<f32>> {
     require_square(matrix).ok()?;
     backend::inverse(matrix, shift)
+}
+
+/// `(matrix + shift · I)⁻¹ right` for a symmetric matrix, or `None` unless the sum is positive definite.
+pub fn shifted_solve(matrix: ArrayView2<f32>, shift: f64, right: ArrayView2<f32>) -> Option<Array2<f32>> {
+    require_square(matrix).ok().filter(|()| matrix.nrows() == right.nrows())?;
+    let wide = Mat::from_fn(right.nrows(), right.ncols(), |row, column| f64::from(right[[row, column]]));
+    let solved = widen(matrix, shift).llt(Side::Lower).ok()?.solve(wide);
+    Some(Array2::from_shape_fn(right.dim(), |place| solved[place] as f32))
 }
 
 /// The eigenvalues of a symmetric matrix, largest first, and their eigenvectors as rows.

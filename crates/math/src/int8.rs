@@ -6,10 +6,12 @@
 
 use ndarray::ArrayView2;
 
+use crate::simd::{Integers, WithIntegers};
+
 /// At this scale no pair of products can saturate: (128·√2 + 101) · 101 < 2¹⁵.
 const SCALE: f32 = 100.0;
 /// Makes one operand unsigned, as the instruction demands.
-const OFFSET: i16 = 128;
+pub(crate) const OFFSET: i16 = 128;
 /// Vectors in one register of 16-bit sums.
 const LANES: usize = 16;
 /// Vectors of the other set that meet one register at a time.
@@ -45,9 +47,8 @@ impl UnitSet {
         let groups =
             |size: usize| (0..count).step_by(size).flat_map(move |first| (0..pairs).map(move |pair| (first, 2 * pair)));
         let offset = |value: i8| (i16::from(value) + OFFSET) as u8;
-        let twice = |pair: &[i8]| i32::from_le_bytes([pair[0], pair[1], pair[0], pair[1]].map(i8::cast_unsigned));
-        let correction =
-            |vector: &[i8]| vector.iter().fold(0i16, |sum, &value| sum.wrapping_sub(OFFSET * i16::from(value)));
+        let twice = |pair: &[i8]| repeated(pair[0].into(), pair[1].into());
+        let correction = |vector: &[i8]| correction(vector.iter().map(|&value| i32::from(value)).sum());
         Self {
             count,
             pairs,
@@ -73,15 +74,11 @@ impl UnitSet {
         if self.is_empty() || other.is_empty() || self.pairs != other.pairs {
             return 0.0;
         }
-        #[cfg(target_arch = "x86_64")]
-        if let Some(simd) = pulp::x86::V3::try_new() {
-            return simd.vectorize(Avx2 { simd, left: self, right: other });
-        }
-        self.match_with(other, portable_step)
+        Matching(self, other).run()
     }
 
     #[inline(always)]
-    fn match_with(&self, other: &Self, step: impl Fn([i16; LANES], &[u8; 2 * LANES], i32) -> [i16; LANES]) -> f32 {
+    fn match_with(&self, other: &Self, integers: impl Integers) -> f32 {
         let mut own_total = 0i64;
         let mut other_best = vec![[i16::MIN; LANES]; other.count.div_ceil(LANES)];
         for (group, (rows, corrections)) in self.rows.chunks_exact(self.pairs).zip(&self.corrections).enumerate() {
@@ -90,7 +87,7 @@ impl UnitSet {
                 let mut sums = corrections.map(|correction| [correction; LANES]);
                 for (lanes, rows) in lanes.iter().zip(rows) {
                     for row in 0..ROWS {
-                        sums[row] = step(sums[row], lanes, rows[row]);
+                        sums[row] = integers.add_bytes(sums[row], *lanes, rows[row]);
                     }
                 }
                 for row in 0..ROWS {
@@ -107,38 +104,28 @@ impl UnitSet {
     }
 }
 
-#[inline(always)]
-fn portable_step(sums: [i16; LANES], lanes: &[u8; 2 * LANES], pair: i32) -> [i16; LANES] {
-    let [first, second, ..] = pair.to_le_bytes().map(|byte| i16::from(byte.cast_signed()));
-    std::array::from_fn(|lane| {
-        sums[lane].wrapping_add(i16::from(lanes[2 * lane]) * first + i16::from(lanes[2 * lane + 1]) * second)
-    })
-}
+struct Matching<'a>(&'a UnitSet, &'a UnitSet);
 
-#[cfg(target_arch = "x86_64")]
-struct Avx2<'a> {
-    simd: pulp::x86::V3,
-    left: &'a UnitSet,
-    right: &'a UnitSet,
-}
-
-#[cfg(target_arch = "x86_64")]
-impl pulp::NullaryFnOnce for Avx2<'_> {
+impl WithIntegers for Matching<'_> {
     type Output = f32;
 
     #[inline(always)]
-    fn call(self) -> f32 {
-        use bytemuck::cast;
-        let simd = self.simd;
-        self.left.match_with(
-            self.right,
-            #[inline(always)]
-            |sums, lanes, pair| {
-                let products = simd.avx2._mm256_maddubs_epi16(cast(*lanes), simd.avx._mm256_set1_epi32(pair));
-                cast(simd.avx2._mm256_add_epi16(cast(sums), products))
-            },
-        )
+    fn with(self, integers: impl Integers) -> f32 {
+        self.0.match_with(self.1, integers)
     }
+}
+
+/// Two signed bytes twice over, ready to broadcast.
+#[inline(always)]
+pub(crate) fn repeated(first: i32, second: i32) -> i32 {
+    let pair = (first & 0xff) | (second & 0xff) << 8;
+    pair | pair << 16
+}
+
+/// What cancels the other operand's offset, for signed bytes with this sum.
+#[inline(always)]
+pub(crate) fn correction(sum: i32) -> i16 {
+    (sum as i16).wrapping_mul(-OFFSET)
 }
 
 #[cfg(test)]
@@ -161,7 +148,7 @@ mod tests {
             let best = |axis| cosines.fold_axis(Axis(axis), -1.0f32, |top, &value| top.max(value)).mean().unwrap();
             let (a, b) = (UnitSet::new(a.view()), UnitSet::new(b.view()));
             assert!((a.mean_best_cosine(&b) - (best(0) + best(1)) / 2.0).abs() < 0.01);
-            assert_eq!(a.mean_best_cosine(&b), a.match_with(&b, portable_step));
+            assert_eq!(a.mean_best_cosine(&b), a.match_with(&b, pulp::Scalar));
             assert_eq!(a.mean_best_cosine(&b), b.mean_best_cosine(&a));
         }
     }

@@ -5,6 +5,7 @@
 
 mod error;
 mod factor;
+pub mod int16;
 pub mod int8;
 mod kmeans;
 pub mod matrix;
@@ -12,10 +13,11 @@ mod nearest;
 mod pca;
 mod product;
 pub mod random;
+mod simd;
 pub mod vector;
 
 pub use error::{Error, Result, require, require_finite, require_range};
-pub use factor::{is_positive_definite, shifted_inverse, solve_small, symmetric_eigen};
+pub use factor::{is_positive_definite, shifted_inverse, shifted_solve, solve_small, symmetric_eigen};
 pub use kmeans::{kmeans, spread_seeds};
 pub use nearest::Centres;
 pub use pca::Pca;

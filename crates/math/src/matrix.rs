@@ -53,3 +53,8 @@ pub fn gather(matrix: ArrayView2<f32>, row_indices: &[usize], columns: &[usize])
     }
     out
 }
+
+/// The sum of all entries, in double precision across rows.
+pub fn total(matrix: ArrayView2<f32>) -> f64 {
+    matrix.outer_iter().map(|row| f64::from(row.sum())).sum()
+}

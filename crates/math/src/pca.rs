@@ -1,8 +1,8 @@
 //! Principal component analysis.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
-use crate::{Error, Result, gram, product, require_finite, require_range, symmetric_eigen};
+use crate::{Error, Result, add_product, gram, require_finite, require_range, symmetric_eigen};
 
 /// A centred linear projection.
 #[derive(Clone, Debug)]
@@ -31,6 +31,14 @@ impl Pca {
 
     /// The coordinates of each row of `samples`.
     pub fn project(&self, samples: ArrayView2<f32>) -> Array2<f32> {
-        product((&samples - &self.mean).view(), self.axes.t())
+        let mut out = Array2::zeros((samples.nrows(), self.axes.nrows()));
+        self.project_into(out.view_mut(), samples);
+        out
+    }
+
+    /// Writes the coordinates of each row of `samples` to that row of `out`.
+    pub fn project_into(&self, mut out: ArrayViewMut2<f32>, samples: ArrayView2<f32>) {
+        out.assign(&-self.axes.dot(&self.mean));
+        add_product(out, 1.0, samples, self.axes.t());
     }
 }

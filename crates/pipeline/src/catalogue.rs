@@ -1,8 +1,9 @@
 //! The presets and data-set manifests that are built into the program.
 
 use serde::Deserialize;
-use sparsight_dataset::Protocol;
+use sparsight_dataset::{Dataset, Protocol, Size};
 
+use crate::error::suggest;
 use crate::{Error, Result};
 
 macro_rules! embed {
@@ -11,25 +12,27 @@ macro_rules! embed {
     };
 }
 
-/// The name and text of each preset. The first line of a text is a comment that sums it up.
-pub const PRESETS: &[(&str, &str)] =
-    embed!("configs": "slsc", "slsc-paper", "slsc-kmeans", "scspm", "llc", "spm", "lc-mtjsr", "lc-mtjsr-flowers");
+/// The name and text of each preset, the default first. The first line of a text is a comment that sums it up.
+pub const PRESETS: &[(&str, &str)] = embed!(
+    "configs": "default", "fast", "dinov2", "slsc", "slsc-paper", "slsc-kmeans", "scspm", "llc", "spm", "lc-mtjsr",
+    "lc-mtjsr-flowers"
+);
 
 const MANIFESTS: &[(&str, &str)] = embed!("datasets": "caltech101", "caltech256", "flowers17");
 
-/// The preset that `default` stands for.
-pub const DEFAULT_PRESET: &str = "slsc";
+/// The preset that is used when no recipe is named.
+pub const DEFAULT_PRESET: &str = "default";
+
+fn look_up(catalogue: &[(&str, &'static str)], kind: &str, name: &str) -> Result<&'static str> {
+    catalogue.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, text)| *text).ok_or_else(|| {
+        let names: Vec<_> = catalogue.iter().map(|(name, _)| *name).collect();
+        Error::Recipe(format!("unknown {kind} '{name}'; {}", suggest(name, &names)))
+    })
+}
 
 /// The text of a preset.
 pub fn preset(name: &str) -> Result<&'static str> {
-    let wanted = if name.eq_ignore_ascii_case("default") { DEFAULT_PRESET } else { name };
-    PRESETS.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, text)| *text).ok_or_else(|| {
-        let names: Vec<_> = PRESETS.iter().map(|(name, _)| *name).collect();
-        Error::Recipe(format!(
-            "unknown preset '{name}'; choose one of {}, or give a file with --config",
-            names.join(", ")
-        ))
-    })
+    look_up(PRESETS, "preset", name)
 }
 
 /// A public data set: where it is, how it is evaluated, and what others reached on it.
@@ -37,14 +40,18 @@ pub fn preset(name: &str) -> Result<&'static str> {
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     /// Its makers.
+#[serde(default)]
     pub credit: String,
-    /// What the data folder must hold.
-    pub layout: String,
+    /// One of its classes.
+#[serde(default)]
+pub example_class: String,
     /// The number of images in a whole copy.
+#[serde(default)]
     pub images: usize,
     /// The files to download.
     pub files: Vec<Download>,
-    protocol: ManifestProtocol,
+    #[serde(default)]
+protocol: ManifestProtocol,
     /// Results from the literature.
     #[serde(default)]
     pub published: Vec<Published>,
@@ -58,6 +65,8 @@ pub struct Download {
     pub url: String,
     /// Its checksum.
     pub md5: String,
+/// The name of an archive within this one that holds the data.
+pub inner: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -70,7 +79,7 @@ struct ManifestProtocol {
 }
 
 /// One method's published accuracies.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, serde::Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Published {
     /// The method.
@@ -83,19 +92,31 @@ pub struct Published {
 
 impl Manifest {
     /// The manifest called `name`.
-    pub fn find(name: &str) -> Option<Self> {
-        toml::from_str(MANIFESTS.iter().find(|(known, _)| *known == name)?.1).ok()
+    pub fn find(name: &str) -> Result<Self> {
+        Self::parse(look_up(MANIFESTS, "data set", name)?)
+    }
+
+    /// Reads the text of a manifest.
+    pub fn parse(text: &str) -> Result<Self> {
+        toml::from_str(text).map_err(|cause| Error::Recipe(format!("the manifest is not valid: {cause}")))
+    }
+
+    /// The manifest of the public set that `dataset` is a whole copy of, going by its counts and a class's name. It
+    /// only adds published figures to a report.
+    pub fn recognise(dataset: &Dataset) -> Option<Self> {
+        let mut known = MANIFESTS.iter().filter_map(|(_, text)| Self::parse(text).ok());
+        known.find(|manifest| manifest.images == dataset.samples.len() && dataset.classes.contains(&manifest.example_class))
     }
 
     /// Fills what `asked` leaves open from the data set's usual protocol.
     pub fn complete(&self, asked: Protocol) -> Protocol {
-        let usual = &self.protocol;
+        let usual = if asked.folds.is_none() { &self.protocol } else { &ManifestProtocol::default() };
         Protocol {
-            train: if asked.train.is_empty() { usual.train.clone() } else { asked.train },
+            train: if asked.train.is_empty() { usual.train.iter().copied().map(Size::Count).collect() } else { asked.train },
             val: asked.val.or(usual.val),
             test_cap: asked.test_cap.or(usual.test_cap),
             rounds: asked.rounds.or(usual.rounds),
-            seed: asked.seed,
+            ..asked
         }
     }
 }

@@ -18,6 +18,9 @@ pub enum Error {
     /// The job is past a limit, or lacks something.
     #[error("{0}")]
     Job(String),
+/// The observer asked to stop.
+#[error("interrupted; the cache keeps what was finished")]
+Interrupted,
 }
 
 /// The result of any part of the chain.
@@ -32,4 +35,12 @@ impl Error {
     pub(crate) fn file(path: &std::path::Path, problem: impl ToString) -> Self {
         sparsight_dataset::Error::file(path, problem).into()
     }
+}
+
+/// The remedy for an unknown name: the nearest known one if any is near, and all of them.
+pub(crate) fn suggest(given: &str, known: &[&str]) -> String {
+    let likeness = |name: &&str| strsim::jaro_winkler(&given.to_lowercase(), &name.to_lowercase());
+    let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|name| likeness(name) > 0.75);
+    let guess = nearest.map_or_else(String::new, |name| format!("did you mean '{name}'? Or "));
+    format!("{guess}choose from {}", known.join(", "))
 }

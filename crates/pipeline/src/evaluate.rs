@@ -4,25 +4,28 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ndarray::Array2;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sparsight_cache::Key;
-use sparsight_classify::{Classifier, Fitted, Svm};
-use sparsight_dataset::{Dataset, Plan, Split};
+use sparsight_dataset::Split;
 use sparsight_math::matrix::rows;
-use sparsight_math::vector::argmax;
 
-use crate::channel::Source;
 use crate::groups::Group;
 use crate::head::Head;
 use crate::material::{Material, Prepared};
 use crate::recipe::Choice;
 use crate::results::mean_class_accuracy;
 use crate::selection::Trainer;
-use crate::{Ablation, Accuracy, Decisions, Evaluation, Prediction, Recipe, Result, Session};
+use crate::stage::CLASSIFIER;
+use crate::{Ablation, Accuracy, Decisions, Evaluation, Job, Mistake, Prediction, Result, Step};
 
-pub(crate) const CLASSIFIER_STAGE: &str = "classifier";
 /// Raise when a classifier or the selection gives other scores.
-const CLASSIFIER_VERSION: u32 = 1;
+const CLASSIFIER_VERSION: u32 = 2;
+/// The mistakes of a split that are kept for the report, and the training images kept for each.
+const MISTAKES: usize = 24;
+const SUPPORTS: usize = 3;
+/// Fits run side by side while together they take at most this many bytes.
+const PARALLEL_BYTES: usize = 2 << 30;
 
 /// One classifier on some of the channels. The first is the headline.
 struct Variant<'a> {
@@ -31,175 +34,156 @@ struct Variant<'a> {
     channels: Range<usize>,
 }
 
-/// What is cached beside a split's test scores. Weights go by position, since channels' names are no part of a key.
+/// One variant on one split.
+pub(crate) struct Fit {
+    variant: usize,
+    split: usize,
+    pub key: Key,
+}
+
+/// What is cached beside a split's test scores. It refers to kernels and images by position, as keys hold no names.
 #[derive(Serialize, Deserialize)]
 struct Record {
     chosen: toml::Table,
     weights: Vec<f32>,
     warnings: Vec<String>,
+    mistakes: Vec<Mistake>,
 }
 
-/// One variant on one split.
 struct Measured {
     predictions: Vec<Prediction>,
+    mistakes: Vec<Mistake>,
     decisions: Decisions,
 }
 
-struct Job<'a> {
-    dataset: &'a Dataset,
-    plan: &'a Plan,
-    recipe: &'a Recipe,
-    session: &'a Session<'a>,
-    sources: Vec<Source<'a>>,
-    variants: Vec<Variant<'a>>,
-}
-
-/// Runs `recipe` on every split of `plan`, which must be a plan of `dataset`.
-pub fn evaluate(dataset: &Dataset, plan: &Plan, recipe: &Recipe, session: &Session) -> Result<Evaluation> {
-    let sources = Source::all(recipe, dataset, plan.seed)?;
-    let job = Job { dataset, plan, recipe, session, sources, variants: variants(recipe) };
-    let is_large = plan.splits.iter().any(|split| split.train.len() > Svm::GRAM_LIMIT);
-    let groups = Group::all(dataset, &plan.splits, recipe, !(is_large && recipe.is_linear()))?;
-    plan.notes.iter().for_each(|note| session.note(note));
-    for source in &job.sources {
-        groups.iter().for_each(|group| source.expect(group, session));
-    }
-    let mut measured = BTreeMap::new();
-    for (index, group) in groups.iter().enumerate() {
-        session.hold_reports(index + 1 < groups.len());
-        job.measure(group, &mut measured)?;
-    }
-    Ok(job.summarise(measured))
-}
-
-fn variants(recipe: &Recipe) -> Vec<Variant<'_>> {
-    let (main, count) = (&recipe.classifier, recipe.channels.len());
-    let others = recipe
-        .ablations
-        .classifiers
-        .iter()
-        .filter(|(_, choice)| *choice != main)
-        .map(|(name, choice)| (name.clone(), choice));
-    let singles = if recipe.ablations.channels && count > 1 { 0..count } else { 0..0 };
-    let mut variants = Vec::new();
-    for (name, choice) in [(recipe.classifier_name(), main)].into_iter().chain(others) {
-        let subsets = std::iter::once(0..count).chain(singles.clone().map(|index| index..index + 1));
-        variants.extend(subsets.map(|channels| Variant { name: name.clone(), choice, channels }));
-    }
-    variants
-}
-
-impl Job<'_> {
-    /// Adds each `(variant, split)` of `group` to `measured`.
-    fn measure(&self, group: &Group, measured: &mut BTreeMap<(usize, usize), Measured>) -> Result<()> {
-        let mut missing = Vec::new();
-        for (variant, split) in
-            group.splits.iter().flat_map(|&split| (0..self.variants.len()).map(move |variant| (variant, split)))
-        {
-            let key = self.key(&self.variants[variant], &self.plan.splits[split]);
-            self.session.expect(CLASSIFIER_STAGE, [key]);
-            match self.session.load(CLASSIFIER_STAGE, key, 1) {
-                Some((record, scores)) => {
-                    drop(measured.insert((variant, split), self.read(variant, record, &scores[0])))
+impl<'a> Job<'a> {
+    /// Runs the recipe on every split.
+    pub fn evaluate(&'a self) -> Result<Evaluation> {
+        let (variants, mut measured, mut open) = (self.variants(), BTreeMap::new(), Vec::new());
+        for group in &self.groups {
+            let stored: Vec<_> = self.fits(group).into_par_iter().map(|fit| (self.stored(&variants, &fit), fit)).collect();
+            let (found, missing): (Vec<_>, Vec<_>) = stored.into_iter().partition(|(stored, _)| stored.is_some());
+            measured.extend(found.into_iter().filter_map(|(stored, fit)| Some(((fit.variant, fit.split), stored?))));
+            open.extend((!missing.is_empty()).then(|| (group, missing.into_iter().map(|(_, fit)| fit).collect::<Vec<_>>())));
+        }
+        self.announce_groups(open.iter().map(|(group, _)| *group))?;
+        for (index, (group, fits)) in open.iter().enumerate() {
+            let prepared = self.prepare(group, index + 1 == open.len())?;
+            let work = |fit: &Fit| self.plan.splits[fit.split].train.len().pow(2);
+            let largest = fits.iter().map(|fit| self.costs.fit_bytes(self.plan.splits[fit.split].train.len())).max().unwrap_or(1);
+            let at_once = if group.needs_kernels && sparsight_dataset::fits_in_memory(2 * PARALLEL_BYTES) { PARALLEL_BYTES / largest } else { 1 };
+            let run = |fit: &Fit| {
+                let (record, scores) = self.classify(&variants[fit.variant], &prepared, group, &self.plan.splits[fit.split])?;
+                self.session.store(&CLASSIFIER, fit.key, &record, std::slice::from_ref(&scores))?;
+                self.session.advance(work(fit))?;
+                Ok(((fit.variant, fit.split), self.read(&variants[fit.variant], record, &scores)))
+            };
+            self.session.timed(&CLASSIFIER, fits.iter().map(work).sum(), || {
+                for fits in fits.chunks(at_once.max(rayon::current_num_threads().min(2 * at_once)).max(1)) {
+                    measured.extend(fits.par_iter().with_max_len(1).map(run).collect::<Result<Vec<_>>>()?);
                 }
-                None => missing.push((variant, split, key)),
-            }
+                Ok(())
+            })?;
         }
-        let sources = if missing.is_empty() { &[][..] } else { &self.sources };
-        let prepared =
-            sources.iter().map(|source| Prepared::new(source, group, self.session)).collect::<Result<Vec<_>>>()?;
-        let work = |split: usize| self.plan.splits[split].train.len().pow(2);
-        self.session.timed(CLASSIFIER_STAGE, missing.iter().map(|&(_, split, _)| work(split)).sum(), || {
-            for &(variant, split, key) in &missing {
-                let material = Material::new(&prepared[self.variants[variant].channels.clone()]);
-                let (record, scores) =
-                    self.classify(self.variants[variant].choice, &material, group, &self.plan.splits[split])?;
-                self.session.store(CLASSIFIER_STAGE, key, &record, std::slice::from_ref(&scores))?;
-                measured.insert((variant, split), self.read(variant, record, &scores));
-                self.session.observer.advance(work(split));
-            }
-            Ok(())
-        })
+        self.session.report_through(Step::Classifier);
+        self.remember()?;
+        Ok(self.summarise(&variants, measured))
     }
 
-    fn key(&self, variant: &Variant, split: &Split) -> Key {
-        let labels =
-            |images: &[usize]| images.iter().map(|&image| self.dataset.samples[image].label).collect::<Vec<_>>();
-        let settings = (variant.choice, self.recipe.selection.folds, self.plan.seed, self.dataset.classes.len());
-        let key =
-            Key::new(CLASSIFIER_STAGE, CLASSIFIER_VERSION).with(&(settings, labels(&split.train), labels(&split.val)));
-        let images = [&split.train[..], &split.val, &split.test].concat();
-        self.sources[variant.channels.clone()]
-            .iter()
-            .fold(key, |key, source| key.with_key(source.key(&split.pool, &images)))
+    fn variants(&self) -> Vec<Variant<'a>> {
+        let (recipe, count) = (self.recipe, self.sources.len());
+        let others = recipe.ablations.classifiers.iter().filter(|(_, choice)| **choice != recipe.classifier);
+        let singles = if recipe.ablations.channels && count > 1 { 0..count } else { 0..0 };
+        let mut variants = Vec::new();
+        for (name, choice) in [(recipe.classifier_name(), &recipe.classifier)].into_iter().chain(others.map(|(name, choice)| (name.clone(), choice))) {
+            let subsets = std::iter::once(0..count).chain(singles.clone().map(|index| index..index + 1));
+            variants.extend(subsets.map(|channels| Variant { name: name.clone(), choice, channels }));
+        }
+        variants
     }
 
-    fn classify(
-        &self,
-        choice: &Choice,
-        material: &Material,
-        group: &Group,
-        split: &Split,
-    ) -> Result<(Record, Array2<f32>)> {
-        let trainer = Trainer {
-            dataset: self.dataset,
-            group,
-            split,
-            material,
-            folds: self.recipe.selection.folds,
-            seed: self.plan.seed,
+    /// Declares and lists the fits of `group`.
+    pub(crate) fn fits(&self, group: &Group) -> Vec<Fit> {
+        let mut fits = Vec::new();
+        for (index, variant) in self.variants().iter().enumerate() {
+            fits.extend(group.splits.iter().map(|&split| Fit { variant: index, split, key: self.key(variant, group, &self.plan.splits[split]) }));
+        }
+        self.session.expect(&CLASSIFIER, fits.iter().map(|fit| fit.key));
+        fits
+    }
+
+    fn key(&self, variant: &Variant, group: &Group, split: &Split) -> Key {
+        let parts = [&split.train[..], &split.val, &split.test];
+        let labels = parts.map(|images| images.iter().map(|&image| self.dataset.samples[image].label).collect::<Vec<_>>());
+        let settings = (variant.choice, self.recipe.selection.folds, self.plan.seed, self.dataset.classes.len(), group.needs_kernels);
+        let key = Key::new(Step::Classifier.name(), CLASSIFIER_VERSION).with(&(settings, labels, self.groups_of(&split.train)));
+        self.sources[variant.channels.clone()].iter().fold(key, |key, source| key.with_key(source.key(&split.pool, &parts.concat())))
+    }
+
+    fn stored(&self, variants: &[Variant], fit: &Fit) -> Option<Measured> {
+        let (record, scores) = self.session.load(&CLASSIFIER, fit.key)?;
+        Some(self.read(&variants[fit.variant], record, scores.first()?))
+    }
+
+    fn classify(&self, variant: &Variant, prepared: &[Prepared], group: &Group, split: &Split) -> Result<(Record, Array2<f32>)> {
+        let (material, mut warnings) = (&Material::new(group, &prepared[variant.channels.clone()]), Vec::new());
+        let trained = Trainer { job: self, split, material }.fit(variant.choice, false)?.report_to(&mut warnings);
+        let mut scores = material.scores(&trained.head, &split.train, &split.test, self.dataset.classes.len())?.report_to(&mut warnings);
+        trained.calibration.iter().for_each(|calibration| calibration.shift(&mut scores));
+        let record = Record {
+            chosen: variant.choice.listed_values(trained.winner),
+            mistakes: self.mistakes(material, &trained.head, split, &scores)?,
+            weights: trained.kernel_weights,
+            warnings: warnings.into_iter().map(String::from).collect(),
         };
-        let mut warnings = Vec::new();
-        let (winner, head) = trainer.fit(choice)?.report_to(&mut warnings);
-        let (train, test) = (group.slots(&split.train), group.slots(&split.test));
-        let scores = material.scores(&head, &train, &test, self.dataset.classes.len())?.report_to(&mut warnings);
-        let weights = match (winner, head) {
-            (Classifier::Mkl(_) | Classifier::LpBeta(_), Head::Kernel { fitted: Fitted::Expansion(expansion), .. }) => {
-                expansion.weights
-            }
-            _ => Vec::new(),
-        };
-        let warnings = warnings.into_iter().map(String::from).collect();
-        Ok((Record { chosen: choice.listed_values(winner), weights, warnings }, scores))
+        Ok((record, scores))
     }
 
-    fn read(&self, variant: usize, record: Record, scores: &Array2<f32>) -> Measured {
-        let Variant { name, channels, .. } = &self.variants[variant];
+    /// The wrong answers with the widest margins.
+    fn mistakes(&self, material: &Material, head: &Head, split: &Split, scores: &Array2<f32>) -> Result<Vec<Mistake>> {
+        let label = |image: usize| self.dataset.samples[image].label;
+        let mut wrong: Vec<_> = rows(scores).map(Prediction::new).enumerate().filter(|(test, answer)| answer.class != label(split.test[*test])).collect();
+        wrong.sort_by(|a, b| b.1.margin.total_cmp(&a.1.margin));
+        wrong.truncate(MISTAKES);
+        let queries: Vec<usize> = wrong.iter().map(|&(test, _)| split.test[test]).collect();
+        let coefficients = if wrong.is_empty() { None } else { material.coefficients(head, &split.train, &queries)? };
+        let mistake = |(rank, (test, answer)): (usize, (usize, Prediction))| {
+            let own = coefficients.iter().flat_map(|coefficients| coefficients.row(rank).into_iter().copied().enumerate());
+            let mut supports: Vec<_> = own.filter(|&(train, value)| label(split.train[train]) == answer.class && value > 0.0).collect();
+            supports.sort_by(|a, b| b.1.total_cmp(&a.1));
+            Mistake { test, supports: supports.into_iter().take(SUPPORTS).collect() }
+        };
+        Ok(wrong.into_iter().enumerate().map(mistake).collect())
+    }
+
+    fn read(&self, Variant { name, channels, .. }: &Variant, record: Record, scores: &Array2<f32>) -> Measured {
         record.warnings.iter().for_each(|warning| self.session.note(&format!("{name}: {warning}")));
-        let channels = self.recipe.channels.iter().skip(channels.start).take(channels.len());
-        let kernel_weights =
-            channels.flat_map(|(name, channel)| channel.kernel_names(name)).zip(record.weights).collect();
-        let predict = |scores: &[f32]| {
-            let class = argmax(scores);
-            Prediction { class, score: scores[class] }
-        };
-        Measured {
-            predictions: rows(scores).map(predict).collect(),
-            decisions: Decisions { chosen: record.chosen, kernel_weights },
-        }
+        let kernel_weights = self.sources[channels.clone()].iter().flat_map(|source| source.kernel_names()).zip(record.weights).collect();
+        let decisions = Decisions { chosen: record.chosen, kernel_weights };
+        Measured { predictions: rows(scores).map(Prediction::new).collect(), mistakes: record.mistakes, decisions }
     }
 
-    fn summarise(&self, measured: BTreeMap<(usize, usize), Measured>) -> Evaluation {
+    fn summarise(&self, variants: &[Variant], measured: BTreeMap<(usize, usize), Measured>) -> Evaluation {
         let mut rounds: BTreeMap<(usize, usize), (Vec<f64>, Vec<Decisions>)> = BTreeMap::new();
-        let (mut predictions, mut results, mut ablations) = (Vec::new(), Vec::new(), Vec::new());
+        let names = |channels: Range<usize>| self.sources[channels].iter().map(|source| source.name().to_owned()).collect();
+        let mut evaluation = Evaluation { stages: self.session.stages(), notes: self.session.notes(), channels: names(0..self.sources.len()), ..Evaluation::default() };
         for ((variant, split), measured) in measured {
             let split = &self.plan.splits[split];
             let truths = split.test.iter().map(|&image| self.dataset.samples[image].label);
-            let accuracy =
-                mean_class_accuracy(truths.zip(measured.predictions.iter().map(|prediction| prediction.class)));
+            let accuracy = mean_class_accuracy(truths.zip(measured.predictions.iter().map(|prediction| prediction.class)));
             rounds.entry((variant, split.size)).or_default().extend([(accuracy, measured.decisions)]);
-            predictions.extend((variant == 0).then_some(measured.predictions));
-        }
-        for ((variant, size), (rounds, decisions)) in rounds {
-            let (accuracy, Variant { name, channels, .. }) =
-                (Accuracy::new(size, rounds, decisions), &self.variants[variant]);
             if variant == 0 {
-                results.push(accuracy);
-            } else {
-                let channels = self.recipe.channels.keys().skip(channels.start).take(channels.len()).cloned().collect();
-                ablations.push(Ablation { classifier: name.clone(), channels, accuracy });
+                evaluation.predictions.push(measured.predictions);
+                evaluation.mistakes.push(measured.mistakes);
             }
         }
-        Evaluation { stages: self.session.stages(), results, ablations, predictions, notes: self.session.notes() }
+        for ((variant, size), (rounds, decisions)) in rounds {
+            let (accuracy, Variant { name, channels, .. }) = (Accuracy::new(size, rounds, decisions), &variants[variant]);
+            match variant {
+                0 => evaluation.results.push(accuracy),
+                _ => evaluation.ablations.push(Ablation { classifier: name.clone(), channels: names(channels.clone()), accuracy }),
+            }
+        }
+        evaluation
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use sparsight_dataset::{Dataset, Split};
+use sparsight_classify::Svm;
+use sparsight_dataset::{Dataset, Split, fits_in_memory};
 
-use crate::{Error, Recipe, Result};
+use crate::costs::Costs;
+use crate::{Error, Result};
 
-/// Splits share matrices while those take at most this many bytes.
-const SHARED_BYTES: usize = 2 << 30;
-/// The most bytes in the matrices of one split and the classifier's two copies of each training kernel.
+/// Splits share matrices, and a linear recipe uses them at all, while that takes at most this many bytes.
+const SHARED_BYTES: usize = 6 << 30;
+/// The most bytes for the kernels of one split.
 const LIMIT_BYTES: usize = 16 << 30;
 
 /// Splits with one pool, and the images that they use.
@@ -48,37 +50,41 @@ impl Group {
     }
 
     /// Groups `splits`. Those with one pool go together, unless their matrices would be too large or mostly unused;
-    /// then each round goes alone.
-    pub fn all(dataset: &Dataset, splits: &[Split], recipe: &Recipe, needs_kernels: bool) -> Result<Vec<Self>> {
-        let entry_bytes = if needs_kernels { size_of::<f32>() * recipe.kernel_names().len() } else { 0 };
+    /// then each round goes alone. A linear recipe does without matrices once they are large.
+    pub fn all(dataset: &Dataset, splits: &[Split], costs: &Costs, is_linear: bool) -> Result<Vec<Self>> {
+        let alone = |split: &Split| costs.kernel_bytes(split.train.len(), split.train.len(), split.train.len() + split.val.len() + split.test.len());
+        let is_large = |split: &Split| split.train.len() > Svm::GRAM_LIMIT || alone(split) > SHARED_BYTES;
+        let needs_kernels = !(is_linear && splits.iter().any(is_large));
+        if let Some(split) = splits.iter().find(|split| needs_kernels && alone(split) > LIMIT_BYTES) {
+            return Err(Error::Job(format!(
+                "the kernels for {} training images need {} GiB, and the limit is {}; use fewer images, or the linear route, \
+                 which needs no matrix: linear kernels with the classifier svm or fusion, as in the presets default and fast",
+                split.train.len(),
+                alone(split).div_ceil(1 << 30),
+                LIMIT_BYTES >> 30
+            )));
+        }
         let group = |members| Self::new(dataset, splits, members, needs_kernels);
         let mut groups = Vec::new();
         for members in partition((0..splits.len()).collect(), |index| &splits[index].pool) {
-            let rounds: Vec<Self> =
-                partition(members.clone(), |index| splits[index].round).into_iter().map(group).collect();
+            let rounds: Vec<Self> = partition(members.clone(), |index| splits[index].round).into_iter().map(group).collect();
             let together = group(members);
             let is_cheaper = together.pairs() <= rounds.iter().map(Self::pairs).sum::<usize>() * 5 / 4;
-            if !needs_kernels
-                || (is_cheaper && together.images.len() * together.references * entry_bytes <= SHARED_BYTES)
-            {
+            // A comparison depends on its two images alone, so the grouping may follow the machine.
+            let bytes = together.bytes(splits, costs);
+            if !needs_kernels || (is_cheaper && bytes <= SHARED_BYTES && fits_in_memory(2 * bytes)) {
                 groups.push(together);
             } else {
                 groups.extend(rounds);
             }
         }
-        for group in &groups {
-            let bytes = (group.images.len() + 2 * group.references) * group.references * entry_bytes;
-            if bytes > LIMIT_BYTES {
-                return Err(Error::Job(format!(
-                    "the kernels for {} training images need {} GiB, and the limit is {}; use fewer images or \
-                     kernels, or linear kernels with an SVM, which need no matrix",
-                    group.references,
-                    bytes.div_ceil(1 << 30),
-                    LIMIT_BYTES >> 30
-                )));
-            }
-        }
         Ok(groups)
+    }
+
+    /// About the most memory that comparing and classifying take.
+    pub fn bytes(&self, splits: &[Split], costs: &Costs) -> usize {
+        let train = self.splits.iter().map(|&split| splits[split].train.len()).max().unwrap_or(0);
+        if self.needs_kernels { costs.kernel_bytes(train, self.references, self.images.len()) } else { costs.stream_bytes(train) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The trained end of the chain.
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate};
-use sparsight_classify::{Fitted, Hyperplanes, Outcome, Queries};
+use sparsight_classify::{Fitted, Hyperplanes,  Queries};
 use sparsight_kernels::Scale;
 use sparsight_math::Error;
 
@@ -22,15 +22,11 @@ pub fn join(vectors: &[Array2<f32>]) -> Result<Array2<f32>> {
         .map_err(|cause| Error::new("the channels' vectors", "of the same images", cause))?)
 }
 
-/// Scores queries from their comparisons with the training images and with themselves, for each kernel.
-pub fn kernel_scores(
-    scales: &[Scale],
-    fitted: &Fitted,
-    comparisons: impl Iterator<Item = (Array2<f32>, Array1<f32>)>,
-) -> Result<Outcome<Array2<f32>>> {
-    let queries = comparisons.zip(scales).map(|((mut cross, own), &scale)| {
+/// Kernel values from the queries' comparisons with the training images and with themselves, for each kernel.
+pub fn queries(scales: &[Scale], comparisons: impl Iterator<Item = (Array2<f32>, Array1<f32>)>) -> Vec<Queries> {
+    let scaled = comparisons.zip(scales).map(|((mut cross, own), &scale)| {
         scale.apply_all(&mut cross);
         Queries { cross, own: own.mapv(|value| scale.apply(value)) }
     });
-    Ok(fitted.scores(&queries.collect::<Vec<_>>())?)
+    scaled.collect()
 }

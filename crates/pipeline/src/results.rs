@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::Stage;
 
 /// The outcome of a recipe on a plan.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Evaluation {
+/// The channels that were used.
+pub channels: Vec<String>,
     /// What each stage did.
     pub stages: Vec<Stage>,
     /// The main classifier on all channels, for each training size.
@@ -17,7 +19,9 @@ pub struct Evaluation {
     pub ablations: Vec<Ablation>,
     /// For each split of the plan, the main classifier's answer for each test image.
     pub predictions: Vec<Vec<Prediction>>,
-    /// What the user should know.
+    /// For each split of the plan, the most confident of its wrong answers.
+pub mistakes: Vec<Vec<Mistake>>,
+/// What the user should know.
     pub notes: Vec<String>,
 }
 
@@ -28,10 +32,30 @@ pub struct Prediction {
     pub class: usize,
     /// That score.
     pub score: f32,
+/// Its lead over the next best.
+pub margin: f32,
+}
+
+impl Prediction {
+    pub(crate) fn new(scores: &[f32]) -> Self {
+        let class = sparsight_math::vector::argmax(scores);
+        let rival = scores[..class].iter().chain(&scores[class + 1..]).fold(f32::MIN, |best, &score| best.max(score));
+        Self { class, score: scores[class], margin: scores[class] - rival }
+    }
+}
+
+/// A wrong answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mistake {
+    /// The image's place among its split's test images.
+    pub test: usize,
+    /// Under a representation classifier, the training images of the chosen class with the largest coefficients: each
+    /// one's place among the split's training images, and its coefficient.
+    pub supports: Vec<(usize, f32)>,
 }
 
 /// Mean per-class accuracy in percent, at one training size.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Accuracy {
     /// The smallest class's count of training images.
     pub train: usize,
@@ -42,7 +66,7 @@ pub struct Accuracy {
     /// Each round's accuracy.
     pub rounds: Vec<f64>,
     /// What training decided in each round; empty if it had nothing to decide.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub decisions: Vec<Decisions>,
 }
 
@@ -59,7 +83,7 @@ pub struct Decisions {
 }
 
 /// The accuracy of one classifier on some channels.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ablation {
     /// The name in the recipe, or the main classifier's kind.
     pub classifier: String,

@@ -9,42 +9,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sparsight_cache::{Cache, Key};
 
-use crate::{Error, Result, stored};
+use crate::stage::StageName;
+use crate::{Error, Observer, Result, Stage, Step, stored};
 
-/// What one stage did.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Stage {
-    /// `codebook:`, `features:` or `kernel:` and a channel, or `classifier`.
-    pub name: String,
-    /// Images, codebooks, blocks or fits that were computed.
-    pub computed: usize,
-    /// Those that the cache made unnecessary, by holding them or what follows from them.
-    pub cached: usize,
-    /// The wall time.
-    pub seconds: f64,
-}
-
-/// Follows a job's progress. Any thread may call it.
-pub trait Observer: Sync {
-    /// Work of `steps` steps begins, and replaces any earlier.
-    fn begin(&self, _name: &str, _steps: usize) {}
-    /// Some of its steps are done.
-    fn advance(&self, _steps: usize) {}
-    /// A stage is over.
-    fn finish(&self, _stage: &Stage) {}
-    /// Something that the user should know.
-    fn note(&self, _text: &str) {}
-}
-
-/// An observer that does nothing.
-#[derive(Debug)]
-pub struct Silent;
-
-impl Observer for Silent {}
-
-#[derive(Default)]
 struct Tally {
-    name: String,
+    name: StageName,
     needed: HashSet<Key>,
     computed: HashSet<Key>,
     seconds: f64,
@@ -53,7 +22,7 @@ struct Tally {
 impl Tally {
     fn stage(&self) -> Stage {
         let cached = self.needed.difference(&self.computed).count();
-        Stage { name: self.name.clone(), computed: self.computed.len(), cached, seconds: self.seconds }
+        Stage { name: self.name.to_string(), computed: self.computed.len(), cached, seconds: self.seconds }
     }
 }
 
@@ -62,18 +31,16 @@ struct Account {
     /// In the order of the chain.
     tallies: Vec<Tally>,
     reported: usize,
-    /// Stages will run again for other splits, so their lines must wait.
-    holding: bool,
     notes: Vec<String>,
 }
 
 impl Account {
-    fn tally(&mut self, name: &str) -> (usize, &mut Tally) {
-        let index = self.tallies.iter().position(|tally| tally.name == name).unwrap_or_else(|| {
-            self.tallies.push(Tally { name: name.to_owned(), ..Tally::default() });
-            self.tallies.len() - 1
+    fn tally(&mut self, name: &StageName) -> &mut Tally {
+        let index = self.tallies.binary_search_by_key(&name, |tally| &tally.name).unwrap_or_else(|index| {
+            self.tallies.insert(index, Tally { name: name.clone(), needed: HashSet::new(), computed: HashSet::new(), seconds: 0.0 });
+            index
         });
-        (index, &mut self.tallies[index])
+        &mut self.tallies[index]
     }
 }
 
@@ -81,13 +48,19 @@ impl Account {
 pub struct Session<'a> {
     pub(crate) cache: &'a Cache,
     pub(crate) observer: &'a dyn Observer,
+    forced: Option<Step>,
     account: Mutex<Account>,
 }
 
 impl<'a> Session<'a> {
     /// A session that has done nothing yet.
     pub fn new(cache: &'a Cache, observer: &'a dyn Observer) -> Self {
-        Self { cache, observer, account: Mutex::default() }
+        Self { cache, observer, forced: None, account: Mutex::default() }
+    }
+
+    /// Makes it compute `step` and all after it, whatever the cache holds.
+    pub fn forcing(self, step: Option<Step>) -> Self {
+        Self { forced: step, ..self }
     }
 
     /// What each stage has done.
@@ -113,62 +86,74 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Declares entries of `stage` that the job rests on. Stages are reported in the order of their first declaration.
-    pub(crate) fn expect(&self, stage: &str, keys: impl IntoIterator<Item = Key>) {
-        self.account().tally(stage).1.needed.extend(keys);
+    /// Declares entries of `stage` that the job rests on.
+    pub(crate) fn expect(&self, stage: &StageName, keys: impl IntoIterator<Item = Key>) {
+        self.account().tally(stage).needed.extend(keys);
     }
 
-    /// Holds back the stages' lines while more work on them is to come.
-    pub(crate) fn hold_reports(&self, holding: bool) {
-        self.account().holding = holding;
+    /// Each declared stage, with the number of entries that it rests on.
+    pub(crate) fn expected(&self) -> Vec<(StageName, usize)> {
+        self.account().tallies.iter().map(|tally| (tally.name.clone(), tally.needed.len())).collect()
     }
 
-    /// Runs work of `stage`, then reports it and any stage before it.
-    pub(crate) fn timed<T>(&self, stage: &str, steps: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.observer.begin(stage, steps);
-        let start = Instant::now();
-        let value = work()?;
+    /// For a job that stops early: drops the stages after `last`, and the entries that it left to others.
+    pub(crate) fn forget_absent(&self, last: Step) {
+        let tallies = &mut self.account().tallies;
+        tallies.retain(|tally| tally.name.step <= last);
+        tallies.iter_mut().for_each(|tally| tally.needed.retain(|&key| self.cache.contains(tally.name.step.name(), key)));
+    }
+
+    /// Tells the observer of the stages up to `step` that it has not heard of.
+    pub(crate) fn report_through(&self, step: Step) {
         let mut account = self.account();
-        let (index, tally) = account.tally(stage);
-        tally.seconds += start.elapsed().as_secs_f64();
-        while !account.holding && account.reported <= index {
-            self.observer.finish(&account.tallies[account.reported].stage());
+        while let Some(tally) = account.tallies.get(account.reported).filter(|tally| tally.name.step <= step) {
+            self.observer.finish(&tally.stage());
             account.reported += 1;
         }
-        Ok(value)
     }
 
-    /// The header and the `count` matrices stored under `key`.
-    pub(crate) fn load<H: DeserializeOwned>(
-        &self,
-        stage: &str,
-        key: Key,
-        count: usize,
-    ) -> Option<(H, Vec<Array2<f32>>)> {
-        let bytes = self.cache.get(kind_of(stage), key)?;
-        let mut matrices = stored::matrices(&bytes)?;
-        Some((
-            stored::header(&bytes)?,
-            (0..count).map(|index| matrices.remove(&index.to_string())).collect::<Option<_>>()?,
-        ))
+    /// Counts some steps as done, and fails if the observer wants no more.
+    pub(crate) fn advance(&self, steps: usize) -> Result<()> {
+        self.observer.advance(steps);
+        if self.observer.is_interrupted() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Runs `steps` steps of work on `stage`.
+    pub(crate) fn timed<T>(&self, stage: &StageName, steps: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.observer.begin(&stage.to_string(), steps);
+        let start = Instant::now();
+        work().inspect(|_| self.charge(stage, start.elapsed().as_secs_f64()))
+    }
+
+    pub(crate) fn charge(&self, stage: &StageName, seconds: f64) {
+        self.account().tally(stage).seconds += seconds;
+    }
+
+    fn may_reuse(&self, stage: &StageName, key: Key) -> bool {
+        self.forced.is_none_or(|forced| stage.step < forced || self.account().tally(stage).computed.contains(&key))
+    }
+
+    /// Whether an entry seems to be there.
+    pub(crate) fn has(&self, stage: &StageName, key: Key) -> bool {
+        self.may_reuse(stage, key) && self.cache.contains(stage.step.name(), key)
+    }
+
+    /// The header and the matrices stored under `key`.
+    pub(crate) fn load<H: DeserializeOwned>(&self, stage: &StageName, key: Key) -> Option<(H, Vec<Array2<f32>>)> {
+        self.may_reuse(stage, key).then(|| stored::unpack(&self.cache.get(stage.step.name(), key)?))?
     }
 
     /// Stores what `stage` has computed.
-    pub(crate) fn store(&self, stage: &str, key: Key, header: &impl Serialize, matrices: &[Array2<f32>]) -> Result<()> {
+    pub(crate) fn store(&self, stage: &StageName, key: Key, header: &impl Serialize, matrices: &[Array2<f32>]) -> Result<()> {
         let named = matrices.iter().enumerate().map(|(index, matrix)| (index.to_string(), matrix.view()));
-        let bytes =
-            stored::pack(header, named).ok_or_else(|| Error::Job(format!("the result of {stage} cannot be stored")))?;
-        self.cache.put(kind_of(stage), key, &bytes)?;
+        let bytes = stored::pack(header, named, true).ok_or_else(|| Error::Job(format!("the result of {stage} cannot be stored")))?;
+        self.cache.put(stage.step.name(), key, &bytes)?;
         self.count_computed(stage, key);
         Ok(())
     }
 
     /// Counts something that `stage` has computed.
-    pub(crate) fn count_computed(&self, stage: &str, key: Key) {
-        self.account().tally(stage).1.computed.insert(key);
+    pub(crate) fn count_computed(&self, stage: &StageName, key: Key) {
+        self.account().tally(stage).computed.insert(key);
     }
-}
-
-fn kind_of(stage: &str) -> &str {
-    stage.split_once(':').map_or(stage, |(kind, _)| kind)
 }

@@ -3,11 +3,14 @@
 //! A level of `n` cuts the image into `n × n` cells. The vector runs over levels, then cells row by row, then atoms.
 //! Pooling and normalising are separate steps, so that a stored vector can be normalised anew.
 
+mod cells;
+
 use std::ops::Range;
 
-use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 use sparsight_math::{Result, require, require_range};
+
+pub use cells::{Cells, cell_of, members_by_cell};
 
 /// The most cells along a side of the grid that all levels are cut from.
 const FINEST_GRID: usize = 32;
@@ -52,7 +55,7 @@ pub struct Pooling {
     pub kind: Combine,
     /// Cells along a side, for each level.
     pub levels: Vec<usize>,
-    /// Each entry is raised to this power before normalising.
+    /// Each entry's magnitude is raised to this power before normalising.
     pub power: f64,
     /// The length that is scaled to 1.
     pub norm: Norm,
@@ -60,6 +63,8 @@ pub struct Pooling {
     pub scope: Scope,
     /// A factor for each level, applied last. Empty means all 1.
     pub weights: Vec<f64>,
+/// tmp
+pub run: usize,
 }
 
 impl Default for Pooling {
@@ -70,7 +75,7 @@ impl Default for Pooling {
             power: 1.0,
             norm: Norm::L2,
             scope: Scope::Vector,
-            weights: vec![],
+            weights: vec![], run: 0,
         }
     }
 }
@@ -113,18 +118,33 @@ impl Pooling {
         self.level_ranges(atoms).last().map_or(0, |range| range.end)
     }
 
+    /// The vector, not yet [normalised](Self::normalize), of a square grid of cells that every level divides.
+    pub fn pyramid(&self, cells: &Cells) -> Result<Vec<f32>> {
+        self.check()?;
+        let ([grid, rows], atoms) = (cells.shape(), cells.atoms());
+        require(grid == rows && self.fits(grid), "levels", format_args!("divisors of {grid}"), format_args!("{:?}", self.levels))?;
+        let mut vector = vec![0.0; self.dimension(atoms)];
+        for (level, range) in self.levels.iter().zip(self.level_ranges(atoms)) {
+            for cell in 0..grid * grid {
+                let [row, column] = [cell / grid, cell % grid].map(|index| index * level / grid);
+                self.kind.merge(&mut vector[range.start + (row * level + column) * atoms..], cells.get(cell));
+            }
+        }
+        Ok(vector)
+    }
+
     /// Applies the power, the norm and the weights to a pooled vector. Parts that are zero stay zero.
     pub fn normalize(&self, vector: &mut [f32]) {
         let atoms = (vector.len() / self.dimension(1).max(1)).max(1);
         match self.power {
             1.0 => {}
-            0.5 => vector.iter_mut().for_each(|value| *value = value.sqrt()),
+            0.5 => vector.iter_mut().for_each(|value| *value = value.abs().sqrt().copysign(*value)),
             power => {
-                vector.iter_mut().filter(|value| **value > 0.0).for_each(|value| *value = value.powf(power as f32))
+                vector.iter_mut().filter(|value| **value != 0.0).for_each(|value| *value = value.abs().powf(power as f32).copysign(*value))
             }
         }
-        match self.scope {
-            Scope::Vector => self.norm.apply(vector),
+        if self.run > 0 { vector.chunks_mut(self.run).for_each(|run| { let l = sparsight_math::vector::dot(run, run).max(1e-12).powf(-0.35); run.iter_mut().for_each(|v| *v *= l) }); }
+match self.scope { Scope::Vector => self.norm.apply(vector),
             Scope::Cell => vector.chunks_mut(atoms).for_each(|cell| self.norm.apply(cell)),
             Scope::Level => {}
         }
@@ -140,11 +160,21 @@ impl Pooling {
     }
 }
 
+impl Combine {
+    fn merge(self, totals: &mut [f32], values: &[f32]) {
+        let pairs = totals.iter_mut().zip(values);
+        match self {
+            Self::Max => pairs.for_each(|(total, &value)| *total = if value > *total { value } else { *total }),
+            Self::Sum => pairs.for_each(|(total, value)| *total += value),
+        }
+    }
+}
+
 impl Norm {
     fn apply(self, values: &mut [f32]) {
         match self {
             Self::L1 => {
-                let total = values.iter().sum::<f32>().max(f32::MIN_POSITIVE);
+                let total = values.iter().map(|value| value.abs()).sum::<f32>().max(f32::MIN_POSITIVE);
                 values.iter_mut().for_each(|value| *value /= total);
             }
             Self::L2 => drop(sparsight_math::vector::normalize(values)),
@@ -152,73 +182,3 @@ impl Norm {
     }
 }
 
-/// The indices of the `[x, y]` positions in each cell of a `grid × grid` cut of the unit square, row by row.
-pub fn members_by_cell(positions: &[[f32; 2]], grid: usize) -> Vec<Vec<usize>> {
-    let grid = grid.max(1);
-    let mut cells = vec![Vec::new(); grid * grid];
-    for (index, position) in positions.iter().enumerate() {
-        let [column, row] = position.map(|fraction| ((fraction * grid as f32) as usize).min(grid - 1));
-        cells[row * grid + column].push(index);
-    }
-    cells
-}
-
-/// The pooled vector of one image, while its codes arrive.
-#[derive(Debug)]
-pub struct Pyramid<'a> {
-    pooling: &'a Pooling,
-    grid: usize,
-    atoms: usize,
-    vector: Vec<f32>,
-}
-
-impl<'a> Pyramid<'a> {
-    /// An empty pyramid for codes over `atoms` atoms that arrive by cells of a `grid × grid` cut.
-    pub fn new(pooling: &'a Pooling, grid: usize, atoms: usize) -> Result<Self> {
-        pooling.check()?;
-        require(
-            grid > 0 && pooling.fits(grid),
-            "levels",
-            format_args!("divisors of {grid}"),
-            format_args!("{:?}", pooling.levels),
-        )?;
-        Ok(Self { pooling, grid, atoms, vector: vec![0.0; pooling.dimension(atoms)] })
-    }
-
-    /// Pools codes from one `cell` of the cut. `codes` has a row for each of `atoms` and a column for each descriptor.
-    pub fn add(&mut self, cell: usize, atoms: &[usize], codes: ArrayView2<f32>) -> Result<()> {
-        require_range("the cell", cell, 0..=self.grid * self.grid - 1)?;
-        let known = atoms.len() == codes.nrows() && atoms.iter().all(|&atom| atom < self.atoms);
-        require(known, "the atoms", format_args!("below {}, one for each row of codes", self.atoms), "others")?;
-        let start_in = |(level, range): (&usize, Range<usize>)| {
-            let [row, column] = [cell / self.grid, cell % self.grid].map(|index| index * level / self.grid);
-            range.start + (row * level + column) * self.atoms
-        };
-        let starts: Vec<usize> =
-            self.pooling.levels.iter().zip(self.pooling.level_ranges(self.atoms)).map(start_in).collect();
-        let codes = codes.as_standard_layout();
-        for (&atom, codes) in atoms.iter().zip(sparsight_math::matrix::rows(&codes)) {
-            match self.pooling.kind {
-                Combine::Max => pool(&mut self.vector[atom..], &starts, codes, |a, b| if a > b { a } else { b }),
-                Combine::Sum => pool(&mut self.vector[atom..], &starts, codes, |a, b| a + b),
-            }
-        }
-        Ok(())
-    }
-
-    /// The vector, not yet [normalised](Pooling::normalize).
-    pub fn into_vector(self) -> Vec<f32> {
-        self.vector
-    }
-}
-
-fn pool(vector: &mut [f32], starts: &[usize], codes: &[f32], combine: impl Fn(f32, f32) -> f32) {
-    // Independent lanes let the compiler vectorise the reduction.
-    let (runs, rest) = codes.as_chunks::<8>();
-    let lanes =
-        runs.iter().fold([0.0; 8], |lanes, run| std::array::from_fn(|lane| combine(lanes[lane], run[lane].abs())));
-    let pooled = lanes.iter().chain(rest).fold(0.0, |pooled, code| combine(pooled, code.abs()));
-    for &start in starts {
-        vector[start] = combine(vector[start], pooled);
-    }
-}

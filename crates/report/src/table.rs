@@ -1,92 +1,81 @@
-//! Tables for the terminal.
+//! A table, for the terminal and for export.
 
-use sparsight_pipeline::Accuracy;
+use serde::Serialize;
 
-use crate::Run;
+use crate::{as_text, write_csv};
 
-/// Lays out rows in columns. The first `text_columns` are aligned left, and the rest right.
-pub fn aligned(rows: &[Vec<String>], text_columns: usize) -> String {
-    let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
-    let line = |row: &Vec<String>| {
+/// Rows of cells under a header.
+#[derive(Clone, Debug, Serialize)]
+pub struct Table {
+    header: Vec<String>,
+    rows: Vec<Vec<String>>,
+    /// The columns at the left that hold text. The rest hold numbers, and are aligned right.
+    text_columns: usize,
+}
+
+impl Table {
+    /// A table with no rows yet.
+    pub fn new(header: impl IntoIterator<Item = impl ToString>, text_columns: usize) -> Self {
+        Self { header: header.into_iter().map(|cell| cell.to_string()).collect(), rows: Vec::new(), text_columns }
+    }
+
+    /// Adds rows.
+    pub fn with(mut self, rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> Self {
+        self.rows.extend(rows.into_iter().map(Vec::from_iter));
+        self
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// In columns of spaces.
+    pub fn to_text(&self) -> String {
+        let rows = || [&self.header].into_iter().chain(&self.rows);
+        let width = |column: usize| rows().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..self.header.len()).map(width).collect();
         let pad = |(column, (cell, &width)): (usize, (&String, &usize))| {
-            if column < text_columns { format!("{cell:width$}") } else { format!("{cell:>width$}") }
+            if column < self.text_columns { format!("{cell:width$}") } else { format!("{cell:>width$}") }
         };
-        row.iter().zip(&widths).enumerate().map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
-}
+        rows().map(|row| row.iter().zip(&widths).enumerate().map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n").collect()
+    }
 
-fn spread(accuracy: &Accuracy) -> String {
-    if accuracy.rounds.len() > 1 {
-        format!("{:.2} ± {:.2}", accuracy.mean, accuracy.std)
-    } else {
-        format!("{:.2}", accuracy.mean)
+    /// As Markdown.
+    pub fn to_markdown(&self) -> String {
+        let escape = |letter: char| if "\\`*_[]<>|&~$!".contains(letter) { format!("\\{letter}") } else { letter.to_string() };
+        let line = |row: &Vec<String>| format!("| {} |\n", escaped(row, escape).join(" | "));
+        format!("{}|{}\n{}", line(&self.header), self.alignments("---|", "---:|"), self.rows.iter().map(line).collect::<String>())
+    }
+
+    /// As a LaTeX `tabular` that needs no package.
+    pub fn to_latex(&self) -> String {
+        let escape = |letter: char| match letter {
+            '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{letter}"),
+            '[' | ']' | '*' => format!("{{{letter}}}"),
+            '<' | '>' | '|' => format!("${letter}$"),
+            '\\' => "\\textbackslash{}".to_owned(),
+            '~' => "\\textasciitilde{}".to_owned(),
+            '^' => "\\textasciicircum{}".to_owned(),
+            _ => letter.to_string(),
+        };
+        let line = |row: &Vec<String>| escaped(row, escape).join(" & ") + " \\\\\n";
+        let (columns, body) = (self.alignments("l", "r"), self.rows.iter().map(line).collect::<String>());
+        format!("\\begin{{tabular}}{{{columns}}}\n\\hline\n{}\\hline\n{body}\\hline\n\\end{{tabular}}\n", line(&self.header))
+    }
+
+    /// As CSV.
+    pub fn to_csv(&self) -> String {
+        let mut bytes = Vec::new();
+        // Writing to memory cannot fail.
+        write_csv(&mut bytes, &self.header, self.rows.iter().map(|row| row.iter().map(|cell| as_text(cell)).collect::<Vec<_>>())).ok();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    fn alignments(&self, left: &str, right: &str) -> String {
+        left.repeat(self.text_columns) + &right.repeat(self.header.len().saturating_sub(self.text_columns))
     }
 }
 
-/// Each listed setting with the values that the rounds chose, such as `lambda = 0.01 (×4), 0.1`.
-fn choices(accuracy: &Accuracy) -> String {
-    let setting = |key: &String| {
-        let mut values: Vec<String> =
-            accuracy.decisions.iter().filter_map(|round| round.chosen.get(key)).map(ToString::to_string).collect();
-        values.sort();
-        let counted =
-            |same: &[String]| if same.len() > 1 { format!("{} (×{})", same[0], same.len()) } else { same[0].clone() };
-        format!("{key} = {}", values.chunk_by(PartialEq::eq).map(counted).collect::<Vec<_>>().join(", "))
-    };
-    accuracy.decisions.iter().take(1).flat_map(|round| round.chosen.keys()).map(setting).collect::<Vec<_>>().join("; ")
-}
-
-impl Run<'_> {
-    /// The ablations, if there are any, and then the headline.
-    pub fn to_table(&self) -> String {
-        let results = &self.evaluation.results;
-        let mut text: String = results
-            .iter()
-            .filter(|_| !self.evaluation.ablations.is_empty())
-            .map(|headline| self.ablation_table(headline))
-            .collect();
-        let mut rows = vec![["train", "rounds", "accuracy"].map(String::from).to_vec()];
-        rows.extend(
-            results
-                .iter()
-                .map(|result| vec![result.train.to_string(), result.rounds.len().to_string(), spread(result)]),
-        );
-        text +=
-            &format!("Mean per-class accuracy in percent, {}\n{}", self.recipe.classifier_name(), aligned(&rows, 0));
-        for result in results.iter().filter(|result| !choices(result).is_empty()) {
-            text += &format!("Chosen at {} training images: {}\n", result.train, choices(result));
-        }
-        text
-    }
-
-    fn ablation_table(&self, headline: &Accuracy) -> String {
-        let all: Vec<String> = self.recipe.channels.keys().cloned().collect();
-        let ablations =
-            || self.evaluation.ablations.iter().filter(|ablation| ablation.accuracy.train == headline.train);
-        let mut classifiers = vec![self.recipe.classifier_name()];
-        classifiers.extend(ablations().map(|ablation| ablation.classifier.clone()));
-        classifiers.dedup();
-        let singles =
-            all.chunks(1).filter(|single| all.len() > 1 && ablations().any(|ablation| ablation.channels == *single));
-        let mut rows = vec![
-            ["classifier".to_owned()]
-                .into_iter()
-                .chain(singles.clone().flatten().cloned())
-                .chain(["all".to_owned()])
-                .collect(),
-        ];
-        for classifier in &classifiers {
-            let cell = |channels: &[String]| {
-                let found =
-                    ablations().find(|ablation| ablation.classifier == *classifier && ablation.channels == channels);
-                spread(found.map_or(headline, |ablation| &ablation.accuracy))
-            };
-            rows.push([classifier.clone()].into_iter().chain(singles.clone().chain([&all[..]]).map(cell)).collect());
-        }
-        format!("By classifier and channel, at {} training images\n{}\n", headline.train, aligned(&rows, 1))
-    }
+fn escaped(row: &[String], escape: impl Fn(char) -> String) -> Vec<String> {
+    row.iter().map(|cell| cell.chars().map(|letter| escape(if letter.is_control() { ' ' } else { letter })).collect()).collect()
 }

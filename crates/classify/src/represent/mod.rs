@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, Zip, s};
 use rayon::prelude::*;
-use sparsight_math::{Error, Result, product, shifted_inverse};
+use sparsight_math::{Error, Result, product, require, shifted_inverse};
 
 pub use self::settings::{LcMtjsr, LocalitySolver, Reading, Sparse};
 use crate::definite::variance;
@@ -33,7 +33,7 @@ const EMPTY: &str = "some images got no coefficient, so their class is arbitrary
 
 /// A penalty, with the solver that suits it.
 #[derive(Clone, Copy, Debug)]
-enum Method {
+pub(crate) enum Method {
     /// `(λ/2) Σ d_i w_i²` by conjugate gradients; `d` is the squared distance from the query if `local`, or else 1.
     Quadratic { local: bool },
     /// The local quadratic penalty by the paper's SGD.
@@ -44,12 +44,15 @@ enum Method {
     Group { local: bool },
 }
 
+/// One kernel, prepared for the solvers.
 #[derive(Debug)]
-struct Task {
-    kernel: Array2<f32>,
+pub struct Task {
+    /// Among the training images.
+    pub kernel: Array2<f32>,
     /// `(kernel + shift · I)⁻¹`
-    inverse: Array2<f32>,
-    shift: f32,
+    pub inverse: Array2<f32>,
+    /// What was added to the diagonal. It sets the solvers' pace, and not their answer.
+    pub shift: f32,
 }
 
 /// One task's part of a batch of queries.
@@ -106,7 +109,7 @@ pub struct Representer {
 }
 
 impl Representer {
-    fn new(kernels: Vec<Array2<f32>>, labels: &Labels, method: Method, settings: &Sparse) -> Result<Self> {
+    pub(crate) fn new(kernels: Vec<Array2<f32>>, labels: &Labels, method: Method, settings: &Sparse) -> Result<Self> {
         let prepare = |kernel: Array2<f32>| {
             let shift = match method {
                 Method::Quadratic { local: false } | Method::Stochastic { .. } => settings.lambda,
@@ -119,12 +122,18 @@ impl Representer {
         };
         let at_once = if labels.len() > PARALLEL_INVERSE_LIMIT { kernels.len() } else { 1 };
         let tasks = kernels.into_par_iter().with_min_len(at_once).map(prepare).collect::<Result<_>>()?;
+        Self::of_tasks(tasks, labels, method, settings)
+    }
+
+    pub(crate) fn of_tasks(tasks: Vec<Task>, labels: &Labels, method: Method, settings: &Sparse) -> Result<Self> {
+        let fits = |task: &Task| [&task.kernel, &task.inverse].iter().all(|matrix| matrix.dim() == (labels.len(), labels.len()));
+        require(!tasks.is_empty() && tasks.iter().all(fits), "the tasks", "at least one, with a row for each label", "others")?;
         Ok(Self { tasks, classes: labels.ranges(), method, settings: settings.clone() })
     }
 
-    /// The training kernels.
-    pub fn kernels(&self) -> impl Iterator<Item = ArrayView2<'_, f32>> {
-        self.tasks.iter().map(|task| task.kernel.view())
+    /// The training kernels with their inverses.
+    pub fn tasks(&self) -> &[Task] {
+        &self.tasks
     }
 
     /// For each task, the coefficients of each query.

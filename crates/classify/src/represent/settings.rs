@@ -1,11 +1,10 @@
 //! The settings of the representation classifiers, and the method that each stands for.
 
-use ndarray::Array2;
+
 use serde::{Deserialize, Serialize};
 use sparsight_math::{Result, require, require_range};
 
-use super::{Method, Representer};
-use crate::Labels;
+use super::Method;
 
 /// The settings that all representation classifiers share.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,18 +32,6 @@ impl Sparse {
         require_range("threshold", self.threshold, 0.0..=1.0)?;
         require_range("tolerance", self.tolerance, 1e-6..=1.0)?;
         require_range("iterations", self.iterations, 1..=1_000_000)
-    }
-
-    pub(crate) fn ridge(&self, kernels: Vec<Array2<f32>>, labels: &Labels) -> Result<Representer> {
-        Representer::new(kernels, labels, Method::Quadratic { local: false }, self)
-    }
-
-    pub(crate) fn src(&self, kernels: Vec<Array2<f32>>, labels: &Labels) -> Result<Representer> {
-        Representer::new(kernels, labels, Method::Absolute, self)
-    }
-
-    pub(crate) fn mtjsr(&self, kernels: Vec<Array2<f32>>, labels: &Labels) -> Result<Representer> {
-        Representer::new(kernels, labels, Method::Group { local: false }, self)
     }
 }
 
@@ -90,12 +77,11 @@ impl LcMtjsr {
         self.sparse.check()
     }
 
-    pub(crate) fn fit(&self, kernels: Vec<Array2<f32>>, labels: &Labels, seed: u64) -> Result<Representer> {
-        let method = match (self.penalty, self.solver) {
+    pub(crate) fn method(&self, seed: u64) -> Method {
+        match (self.penalty, self.solver) {
             (Reading::Group, _) => Method::Group { local: true },
             (Reading::Quadratic, LocalitySolver::Batch) => Method::Quadratic { local: true },
             (Reading::Quadratic, LocalitySolver::Sgd) => Method::Stochastic { seed },
-        };
-        Representer::new(kernels, labels, method, &self.sparse)
+        }
     }
 }

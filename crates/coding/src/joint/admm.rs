@@ -11,17 +11,19 @@
 //! `BᵀY` follows the same recurrence in the descriptors' dimension, so it needs no product, and `BᵀW` needs only the
 //! rows of `W` that are not zero. That leaves `B R`, and it too can skip rows: a row that has long been zero in `W`
 //! equals that row of `B Q`, where `Q ← (1 − α) Q + α R`. So rows far from waking are dropped, and a review rebuilds
-//! them from `Q` in case one should return.
+//! them from `Q` in case one should return. `B R` is taken in 16-bit arithmetic, whose error the next
+//! iteration corrects.
 
 use ndarray::{Array2, s};
+use sparsight_math::int16::{Panels, add_chosen_product};
 use sparsight_math::matrix::{row, row_mut, rows, rows_mut};
-use sparsight_math::pulp::{Arch, Simd, WithSimd};
-use sparsight_math::vector::dispatch;
-use sparsight_math::{add_product, set_product};
+use sparsight_math::pulp::{Simd, WithSimd};
+use sparsight_math::set_product;
+use sparsight_math::vector::{arch, dispatch};
 
-use super::Cell;
+use super::{Cell, Solution};
 use super::clip::Clip;
-use crate::Codes;
+
 
 /// ρ over λ. This and the constants below measured fastest to 0.3% of the optimum on cells of SIFT.
 const PENALTY: f32 = 2.0;
@@ -32,7 +34,7 @@ const MARGIN: f32 = 0.07;
 /// Iterations between reviews. After the first iteration too few rows have woken to drop any.
 const REVIEW_INTERVAL: usize = 7;
 
-pub fn solve(cell: &Cell) -> Codes {
+pub fn solve(cell: &Cell) -> Solution {
     let settings = &cell.coder.settings;
     let clip = Clip { threshold: PENALTY.recip(), nonnegative: settings.nonnegative };
     let mut state = State::new(cell);
@@ -43,7 +45,7 @@ pub fn solve(cell: &Cell) -> Codes {
             state.review(cell);
         }
         let drop_below = if iteration == 1 { f32::NEG_INFINITY } else { -MARGIN * clip.threshold };
-        Arch::new().dispatch(Shrink { state: &mut state, clip, drop_below });
+        arch().dispatch(Shrink { atoms: &cell.coder.atoms, state: &mut state, clip, drop_below });
         let codes = state.codes.slice(s![..state.active.len(), ..]);
         if settings.tests_after(iteration)
             && convergence.insert(cell.certify(&state.active, codes, iteration)).converged
@@ -51,13 +53,13 @@ pub fn solve(cell: &Cell) -> Codes {
             break;
         }
     }
-    Codes { values: state.codes.slice_move(s![..state.active.len(), ..]), atoms: state.active, convergence }
+    Solution { values: state.codes.slice_move(s![..state.active.len(), ..]), atoms: state.active, convergence }
 }
 
 struct State {
-    /// The atoms not dropped, with their rows of `B` and `Y` and their clipping levels, packed at the top.
+    /// The atoms not dropped, with their rows of `Y` and their clipping levels, packed at the top.
     live: Vec<usize>,
-    live_atoms: Array2<f32>,
+    
     state: Array2<f32>,
     levels: Vec<f32>,
     /// The atoms in use, with their rows of `B` and `W`, packed at the top.
@@ -68,6 +70,8 @@ struct State {
     image: Array2<f32>,
     history: Array2<f32>,
     correction: Array2<f32>,
+/// `R` or `Q`, rounded.
+rounded: Panels,
 }
 
 impl State {
@@ -76,7 +80,7 @@ impl State {
         let (tall, small) = ((atoms.nrows(), cell.targets.ncols()), cell.targets.dim());
         Self {
             live: (0..atoms.nrows()).collect(),
-            live_atoms: atoms.clone(),
+            
             state: Array2::zeros(tall),
             levels: vec![0.0; atoms.nrows()],
             active: Vec::new(),
@@ -85,6 +89,7 @@ impl State {
             image: Array2::zeros(small),
             history: Array2::zeros(small),
             correction: Array2::zeros(small),
+rounded: Panels::default(),
         }
     }
 
@@ -110,7 +115,8 @@ impl State {
                 }
             },
         );
-        add_product(self.state.slice_mut(live), RELAXATION, self.live_atoms.slice(live), self.correction.view());
+        self.rounded.set_columns(self.correction.view());
+add_chosen_product(self.state.slice_mut(live), RELAXATION, &cell.coder.rounded, &self.live, &self.rounded);
     }
 
     /// Brings back every dropped row.
@@ -119,17 +125,18 @@ impl State {
         let first = self.live.len();
         let mut is_live = vec![false; atoms.nrows()];
         self.live.iter().for_each(|&atom| is_live[atom] = true);
-        for atom in (0..atoms.nrows()).filter(|&atom| !is_live[atom]) {
-            row_mut(&mut self.live_atoms, self.live.len()).copy_from_slice(row(atoms, atom));
-            self.live.push(atom);
-        }
+        self.live.extend((0..atoms.nrows()).filter(|&atom| !is_live[atom]));
         self.levels[first..].fill(0.0);
-        set_product(self.state.slice_mut(s![first.., ..]), self.live_atoms.slice(s![first.., ..]), self.history.view());
+        let mut returning = self.state.slice_mut(s![first.., ..]);
+returning.fill(0.0);
+self.rounded.set_columns(self.history.view());
+add_chosen_product(returning, 1.0, &cell.coder.rounded, &self.live[first..], &self.rounded);
     }
 }
 
 /// The proximal step, fused with the relaxation and with packing the live and the active rows.
 struct Shrink<'a> {
+atoms: &'a Array2<f32>,
     state: &'a mut State,
     clip: Clip,
     drop_below: f32,
@@ -140,7 +147,7 @@ impl WithSimd for Shrink<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { state, clip, drop_below } = self;
+        let Self { atoms, state, clip, drop_below } = self;
         let (relaxation, remainder) = (simd.splat_f32s(RELAXATION), simd.splat_f32s(1.0 - RELAXATION));
         state.active.clear();
         let mut slot = 0;
@@ -156,7 +163,7 @@ impl WithSimd for Shrink<'_> {
                     *code = simd.min_f32s(simd.max_f32s(*value, low), high);
                     *value = simd.mul_add_e_f32s(relaxation, *code, simd.mul_f32s(remainder, *value));
                 }
-                row_mut(&mut state.active_atoms, state.active.len()).copy_from_slice(row(&state.live_atoms, slot));
+                row_mut(&mut state.active_atoms, state.active.len()).copy_from_slice(row(atoms, state.live[slot]));
                 state.active.push(state.live[slot]);
             } else if was_active || level > drop_below {
                 for value in values {
@@ -167,7 +174,7 @@ impl WithSimd for Shrink<'_> {
                 let last = state.live.len();
                 state.levels[slot] = state.levels[last];
                 copy_row(&mut state.state, last, slot);
-                copy_row(&mut state.live_atoms, last, slot);
+                
                 continue;
             }
             slot += 1;

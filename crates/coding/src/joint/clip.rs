@@ -4,7 +4,8 @@
 //! That sum is convex and piecewise linear in `t`, so Newton's method finds `t` exactly, without the paper's sort,
 //! and in one or two passes when it starts from the previous iteration's level.
 
-use sparsight_math::pulp::{Arch, Simd, WithSimd};
+use sparsight_math::pulp::{Simd, WithSimd};
+use sparsight_math::vector::arch;
 
 /// The values in one vector. Rows are padded to a multiple of it.
 pub fn lanes() -> usize {
@@ -15,7 +16,7 @@ pub fn lanes() -> usize {
             S::F32_LANES
         }
     }
-    Arch::new().dispatch(Lanes)
+    arch().dispatch(Lanes)
 }
 
 /// The proximal step for one threshold.

@@ -3,13 +3,14 @@
 use ndarray::Array2;
 use sparsight_math::add_product;
 use sparsight_math::matrix::{gather_rows, rows_mut};
-use sparsight_math::pulp::{Arch, Simd, WithSimd};
+use sparsight_math::pulp::{Simd, WithSimd};
+use sparsight_math::vector::arch;
 
-use super::Cell;
+use super::{Cell, Solution};
 use super::clip::Clip;
-use crate::Codes;
 
-pub fn solve(cell: &Cell) -> Codes {
+
+pub fn solve(cell: &Cell) -> Solution {
     let (atoms, settings) = (cell.coder.atoms.view(), &cell.coder.settings);
     let lipschitz = 2.0 * cell.coder.spectrum[0].max(f32::MIN_POSITIVE);
     let clip = Clip { threshold: cell.lambda / lipschitz, nonnegative: settings.nonnegative };
@@ -24,7 +25,7 @@ pub fn solve(cell: &Cell) -> Codes {
         let next_pace = (1.0 + (1.0 + 4.0 * pace * pace).sqrt()) / 2.0;
         let momentum = (pace - 1.0) / next_pace;
         pace = next_pace;
-        Arch::new().dispatch(Step { clip, momentum, point: &mut point, codes: &mut codes, levels: &mut levels });
+        arch().dispatch(Step { clip, momentum, point: &mut point, codes: &mut codes, levels: &mut levels });
         if settings.tests_after(iteration)
             && convergence.insert(cell.certify(&every_atom, codes.view(), iteration)).converged
         {
@@ -32,7 +33,7 @@ pub fn solve(cell: &Cell) -> Codes {
         }
     }
     let used: Vec<usize> = every_atom.into_iter().filter(|&atom| levels[atom] > 0.0).collect();
-    Codes { values: gather_rows(codes.view(), &used), atoms: used, convergence }
+    Solution { values: gather_rows(codes.view(), &used), atoms: used, convergence }
 }
 
 /// Clips `point` into `codes`, and extrapolates the next `point`.

@@ -14,9 +14,11 @@ mod fista;
 
 use ndarray::{Array2, ArrayView2, s};
 use serde::{Deserialize, Serialize};
+use sparsight_math::int16::Rows;
 use sparsight_math::matrix::{gather_rows, rows};
 use sparsight_math::{Result, add_product, gram, product, require_range, set_product, symmetric_eigen};
 
+use crate::codes::{Values, summed_maxima};
 use crate::{Coder, Codes, check_descriptors, check_dictionary};
 
 /// The cell size at which [`Joint::lambda`] holds whatever the growth.
@@ -116,6 +118,7 @@ pub struct JointCoder {
     spectrum: Vec<f32>,
     /// The atoms in that basis.
     atoms: Array2<f32>,
+rounded: Rows,
 }
 
 impl JointCoder {
@@ -125,7 +128,8 @@ impl JointCoder {
         settings.check()?;
         let (spectrum, basis) = symmetric_eigen(gram(dictionary.t()).view())?;
         let spectrum = spectrum.iter().map(|value| value.max(0.0)).collect();
-        Ok(Self { settings: settings.clone(), atoms: product(dictionary, basis.t()), basis, spectrum })
+        let atoms = product(dictionary, basis.t());
+Ok(Self { settings: settings.clone(), rounded: Rows::new(atoms.view()), atoms, basis, spectrum })
     }
 }
 
@@ -134,19 +138,26 @@ impl Coder for JointCoder {
         check_descriptors(descriptors, self.atoms.ncols())?;
         let count = descriptors.nrows();
         if count == 0 {
-            return Ok(Codes::from_entries(0, 0, &[]));
+            return Ok(Codes::of_entries(0, Vec::new(), 0.0));
         }
         // Zero descriptors get zero codes, so padding to whole vectors changes nothing.
         let mut targets = Array2::zeros((self.atoms.ncols(), count.next_multiple_of(clip::lanes())));
         set_product(targets.slice_mut(s![.., ..count]), self.basis.view(), descriptors.t());
         let cell = Cell { coder: self, targets, lambda: self.settings.lambda_for(count) };
-        let mut codes = match self.settings.solver {
+        let Solution { atoms, values, convergence } = match self.settings.solver {
             JointSolver::Admm => admm::solve(&cell),
             JointSolver::Fista => fista::solve(&cell),
         };
-        codes.values = codes.values.slice(s![.., ..count]).as_standard_layout().into_owned();
-        Ok(codes)
+        let values = values.slice(s![.., ..count]).as_standard_layout().into_owned();
+Ok(Codes { descriptors: count, values: Values::Block { atoms, values }, lambda: cell.lambda, convergence })
     }
+}
+
+/// The atoms in use, with a row of codes for each.
+struct Solution {
+    atoms: Vec<usize>,
+    values: Array2<f32>,
+    convergence: Option<Convergence>,
 }
 
 /// One cell's problem.
@@ -165,8 +176,8 @@ impl Cell<'_> {
         add_product(residual.view_mut(), -1.0, gather_rows(self.coder.atoms.view(), atoms).t(), values);
         let inner = |other: &Array2<f32>| residual.iter().zip(other).map(|(&a, &b)| f64::from(a * b)).sum::<f64>();
         let (error, overlap) = (inner(&residual), inner(&self.targets));
-        let pooled: f32 = values.outer_iter().map(|row| row.fold(0.0f32, |top, value| top.max(value.abs()))).sum();
-        let objective = error + f64::from(self.lambda * pooled);
+        
+        let objective = error + f64::from(self.lambda * summed_maxima(values));
         let magnitude = |value: &f32| if settings.nonnegative { value.max(0.0) } else { value.abs() };
         let pulls = product(self.coder.atoms.view(), residual.view());
         let strongest = rows(&pulls).map(|pull| 2.0 * pull.iter().map(magnitude).sum::<f32>()).fold(0.0, f32::max);

@@ -1,8 +1,8 @@
 //! Splits within those that the data brings.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Plan, Protocol, Split, describe_sizes};
+use super::{Plan, Protocol, Size, Split, describe_sizes};
 use crate::{Dataset, Error, GivenSplit, Result, Role};
 
 pub fn plan(dataset: &Dataset, protocol: &Protocol) -> Result<Plan> {
@@ -17,7 +17,7 @@ pub fn plan(dataset: &Dataset, protocol: &Protocol) -> Result<Plan> {
     }
     let sizes: Vec<_> =
         if protocol.train.is_empty() { vec![None] } else { protocol.train.iter().copied().map(Some).collect() };
-    let pools = pools(dataset, protocol.seed)?;
+    let pools = if protocol.pool.is_empty() { pools(dataset, protocol.seed)? } else { vec![dataset.find(&protocol.pool); brought] };
     let (mut splits, mut rounds_of_size) = (Vec::new(), HashMap::new());
     for size in sizes {
         for round in 0..rounds {
@@ -27,20 +27,37 @@ pub fn plan(dataset: &Dataset, protocol: &Protocol) -> Result<Plan> {
             splits.push(split);
         }
     }
-    splits.sort_by_key(|split| (split.size, split.round));
-    for group in dataset.duplicates() {
-        let straddles = |given: &GivenSplit| {
-            let roles: Vec<_> = group.iter().filter_map(|&index| given.roles[dataset.samples[index].row]).collect();
-            roles.iter().any(|role| *role != roles[0])
-        };
-        if dataset.given.iter().any(straddles) {
-            notes.push(format!("identical images on both sides of the data's own split: {}", dataset.names(&group)));
-        }
+    let pinned: HashSet<_> = protocol.pool.iter().collect();
+    let mut tested = splits.iter().flat_map(|split| &split.test).map(|&index| &dataset.samples[index]);
+    if let Some(sample) = tested.find(|sample| pinned.contains(&sample.content)) {
+        return Err(Error::Split(format!("the pinned codebooks were learned from {}, which is now a test image; do not pin them", sample.name)));
     }
+    notes.extend(leaks(dataset));
     let source = if brought == 1 { "the split".to_owned() } else { format!("the {brought} splits") };
     let description =
         format!("{rounds} round(s) on {source} that the data brings{}", describe_sizes(&protocol.train, protocol));
-    Ok(Plan { splits, seed: protocol.seed, description, notes })
+    Ok(Plan { splits, seed: protocol.seed, description, pinned: protocol.pool.clone(), notes })
+}
+
+/// What lies on both sides of a split, or under two labels.
+fn leaks(dataset: &Dataset) -> Vec<String> {
+    let straddles = |members: &[usize]| {
+        dataset.given.iter().any(|given| {
+            let roles: Vec<_> = members.iter().filter_map(|&index| given.roles[dataset.samples[index].row]).collect();
+            roles.iter().any(|role| *role != roles[0])
+        })
+    };
+    let (mut notes, mut groups) = (Vec::new(), BTreeMap::<usize, Vec<usize>>::new());
+    for copies in dataset.duplicates() {
+        let findings = [(dataset.is_disputed(&copies), "one image under different labels"), (straddles(&copies), "identical images on both sides of the data's own split")];
+        notes.extend(findings.iter().filter(|(holds, _)| *holds).map(|(_, finding)| format!("{finding}: {}", dataset.names(&copies))));
+    }
+    for (index, sample) in dataset.samples.iter().enumerate() {
+        sample.group.into_iter().for_each(|group| groups.entry(group).or_default().push(index));
+    }
+    let split_groups = groups.values().filter(|members| straddles(members));
+    notes.extend(split_groups.map(|members| format!("the group of {} lies on both sides of the data's own split", dataset.samples[members[0]].name)));
+    notes
 }
 
 fn members<'a>(dataset: &'a Dataset, given: &'a GivenSplit, role: Role) -> impl Iterator<Item = usize> + 'a {
@@ -51,8 +68,8 @@ fn draw(
     dataset: &Dataset,
     given: &GivenSplit,
     protocol: &Protocol,
-    size: Option<usize>,
-    round: usize,
+    size: Option<Size>,
+round: usize,
 ) -> Result<Split> {
     let [mut train, val, test] = [Role::Train, Role::Val, Role::Test]
         .map(|role| dataset.ranked_by_class(members(dataset, given, role), protocol.seed, Some(round)));
@@ -60,23 +77,25 @@ fn draw(
         classes.iter().flat_map(|class| class.iter().take(limit.unwrap_or(usize::MAX))).copied().collect()
     };
     let borrowed = if val.iter().all(Vec::is_empty) { protocol.val.unwrap_or(0) } else { 0 };
-    let purpose = format!("{} to train and {borrowed} to validate", size.unwrap_or(1));
+    let least = size.map_or(1, |size| size.of(0));
+let purpose = format!("{least} to train and {borrowed} to validate");
     dataset.require_sizes(
         &train,
-        size.unwrap_or(1).saturating_add(borrowed),
+        least.saturating_add(borrowed),
         "images in the training part",
         &purpose,
     )?;
     let mut val = first(&val, protocol.val);
     for class in &mut train {
         val.extend(class.split_off(class.len() - borrowed));
+class.truncate(size.map_or(usize::MAX, |size| size.of(class.len())));
     }
     let test = first(&test, protocol.test_cap);
     if test.is_empty() {
         return Err(Error::Split("a split that the data brings has no readable test image; add some".to_owned()));
     }
-    let smallest = size.or(train.iter().map(Vec::len).min()).unwrap_or(0);
-    Ok(Split { size: smallest, round, train: first(&train, size), val, test, pool: Vec::new() })
+    let smallest = train.iter().map(Vec::len).min().unwrap_or(0);
+    Ok(Split { size: smallest, round, train: train.concat(), val, test, pool: Vec::new() })
 }
 
 /// The pool of each brought split: one for all, if every class has a training image that no split tests on.
@@ -96,9 +115,9 @@ fn pools(dataset: &Dataset, seed: u64) -> Result<Vec<Vec<usize>>> {
         let pool = if !given.codebook.is_empty() {
             untested(alone, given.codebook.iter().filter_map(|row| index_of.get(row)).copied().collect()).concat()
         } else if shared.iter().all(|class| !class.is_empty()) {
-            dataset.pool(&shared, |count| count)
+            dataset.pool(&shared)
         } else {
-            dataset.pool(&untested(alone, training(alone)), |count| count)
+            dataset.pool(&untested(alone, training(alone)))
         };
         let problem =
             "every image that a codebook could come from is also a test image; give the split separate test images";

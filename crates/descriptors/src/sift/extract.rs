@@ -1,9 +1,11 @@
 //! From orientation maps to normalised descriptors.
 
 use ndarray::ArrayView3;
-use sparsight_math::vector::{dispatch, dot};
+use sparsight_math::pulp::{Simd, WithSimd};
+use sparsight_math::vector::{arch, dot_with};
 
-use super::{LowContrast, Sift, Window, orientation};
+use super::orientation::Gradients;
+use super::{LowContrast, Sift, Window};
 use crate::grid::{BinSums, Side};
 use crate::{Descriptors, Extract, filter};
 
@@ -15,42 +17,65 @@ const CEILING: f32 = 0.2;
 pub fn describe(sift: &Sift, image: ArrayView3<f32>) -> Descriptors {
     let (_, height, width) = image.dim();
     let planes = sift.colour.planes(image);
-    let mut maps = vec![Vec::new(); planes.len()];
     let side = |length, patch| Side::new(length, sift.step, patch, sift.bins, sift.window == Window::Patch);
     let grids: Vec<_> = sift.patch.iter().map(|&patch| (side(width, patch), side(height, patch))).collect();
     let count: usize = grids.iter().map(|(across, down)| across.middles.len() * down.middles.len()).sum();
     let (mut values, mut positions) = (Vec::with_capacity(count * sift.dimension()), Vec::with_capacity(count));
-    let mut descriptor = vec![[0.0; 8]; sift.dimension() / 8];
-    for (scale, (&patch, (across, down))) in sift.patch.iter().zip(&grids).enumerate() {
+    let (mut gradients, mut scratch) = (Vec::new(), vec![0.0; 3 * width]);
+    for (&patch, (across, down)) in sift.patch.iter().zip(&grids) {
         let bin_width = patch as f32 / sift.bins as f32;
-        if scale == 0 || sift.smoothing > 0.0 {
-            for (plane, map) in planes.iter().zip(&mut maps) {
-                let smooth = filter::blur(plane, sift.smoothing as f32 * bin_width);
-                orientation::fill_map(&smooth, sift.gradient, sift.orientation, map);
-            }
+        if gradients.is_empty() || sift.smoothing > 0.0 {
+            let smooth = |plane| Gradients::new(filter::blur(plane, sift.smoothing as f32 * bin_width), sift.gradient);
+            gradients = planes.iter().map(smooth).collect();
         }
-        let sums: Vec<_> = maps.iter().map(|map| BinSums::new(map, width, across, down)).collect();
-        let finish = Finish::new(sift, bin_width);
-        dispatch(
-            #[inline(always)]
-            || {
-                for (row, &y) in down.middles.iter().enumerate() {
-                    for (column, &x) in across.middles.iter().enumerate() {
-                        let mut is_kept = sift.low_contrast != LowContrast::Drop;
-                        for (sums, out) in sums.iter().zip(descriptor.chunks_exact_mut(sift.bins * sift.bins)) {
-                            sums.read(column, row, out);
-                            is_kept |= finish.apply(out.as_flattened_mut());
-                        }
-                        if is_kept {
-                            values.extend_from_slice(descriptor.as_flattened());
-                            positions.push([x, y]);
-                        }
-                    }
-                }
-            },
-        );
+        let sum = |plane: &Gradients| BinSums::new(width, across, down, |y, out| plane.share(sift.orientation, y, &mut scratch, out));
+        let (sums, finish) = (gradients.iter().map(sum).collect(), Finish::new(sift, bin_width));
+        arch().dispatch(Gather { finish, sums, across, down, values: &mut values, positions: &mut positions });
     }
     Descriptors::new(values, positions, sift.dimension())
+}
+
+/// Appends the descriptors of one scale.
+struct Gather<'a> {
+    finish: Finish<'a>,
+    sums: Vec<BinSums<'a>>,
+    across: &'a Side,
+    down: &'a Side,
+    values: &'a mut Vec<f32>,
+    positions: &'a mut Vec<[f32; 2]>,
+}
+
+impl WithSimd for Gather<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        // A length that is known when compiling unrolls every loop over a descriptor.
+        match self.finish.sift.bins {
+            4 => self.run(simd, 16),
+            bins => self.run(simd, bins * bins),
+        }
+    }
+}
+
+impl Gather<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S, bins: usize) {
+        let mut descriptor = vec![[0.0; 8]; self.sums.len() * bins];
+        for (row, &y) in self.down.middles.iter().enumerate() {
+            for (column, &x) in self.across.middles.iter().enumerate() {
+                let mut is_kept = self.finish.sift.low_contrast != LowContrast::Drop;
+                for (sums, out) in self.sums.iter().zip(descriptor.chunks_exact_mut(bins)) {
+                    sums.read(column, row, out);
+                    is_kept |= self.finish.apply(simd, out.as_flattened_mut());
+                }
+                if is_kept {
+                    self.values.extend_from_slice(descriptor.as_flattened());
+                    self.positions.push([x, y]);
+                }
+            }
+        }
+    }
 }
 
 /// Weighs and normalises the raw descriptors of one scale, plane by plane so that noisy hue drowns nothing.
@@ -86,11 +111,14 @@ impl<'a> Finish<'a> {
 
     /// Returns false if the descriptor became zero.
     #[inline(always)]
-    fn apply(&self, descriptor: &mut [f32]) -> bool {
-        let mass = if self.weights.is_empty() { 0.0 } else { dot(descriptor, &self.weights) };
-        descriptor.iter_mut().zip(&self.weights).for_each(|(value, weight)| *value *= weight);
-        let length = dot(descriptor, descriptor).sqrt();
-        let contrast = if self.weights.is_empty() { length } else { mass / self.area };
+    fn apply<S: Simd>(&self, simd: S, descriptor: &mut [f32]) -> bool {
+        let mut mass = None;
+        if let Some(weights) = self.weights.get(..descriptor.len()) {
+            mass = Some(dot_with(simd, descriptor, weights));
+            descriptor.iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight);
+        }
+        let length = dot_with(simd, descriptor, descriptor).sqrt();
+        let contrast = mass.map_or(length, |mass| mass / self.area);
         // Rounding leaves a blank patch a trace of gradient, which must not be scaled up.
         let blank = length < 1e-4;
         let strength = if blank { 0.0 } else { (contrast / self.sift.contrast as f32).min(1.0) };
@@ -98,15 +126,15 @@ impl<'a> Finish<'a> {
             descriptor.fill(0.0);
             return false;
         }
-        let scale = strength / length;
+        let (scale, ceiling) = (strength / length, self.ceiling);
         for value in descriptor.iter_mut() {
-            *value = if *value * scale < self.ceiling { *value * scale } else { self.ceiling };
+            *value = if *value * scale < ceiling { *value * scale } else { ceiling };
         }
         if self.sift.root {
             descriptor.iter_mut().for_each(|value| *value = value.sqrt());
         }
         if self.sift.root || strength == 1.0 {
-            let scale = strength / dot(descriptor, descriptor).sqrt();
+            let scale = strength / dot_with(simd, descriptor, descriptor).sqrt();
             descriptor.iter_mut().for_each(|value| *value *= scale);
         }
         true

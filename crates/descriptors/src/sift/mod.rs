@@ -9,8 +9,9 @@ mod orientation;
 
 use ndarray::ArrayView3;
 use serde::{Deserialize, Serialize};
-use sparsight_math::{Result, require, require_range};
+use sparsight_math::{Result, require_range};
 
+pub(crate) use self::orientation::eighths_of_a_turn;
 use crate::{Colour, Descriptors, Extract, grid};
 
 /// How derivatives are taken.
@@ -107,17 +108,7 @@ impl Default for Sift {
 
 impl Extract for Sift {
     fn check(&self) -> Result<()> {
-        require((1..=16).contains(&self.patch.len()), "patch", "1 to 16 sizes", self.patch.len())?;
-        require_range("bins", self.bins, 1..=8)?;
-        for &patch in &self.patch {
-            grid::check(self.step, patch)?;
-            require(
-                patch >= self.bins,
-                "patch",
-                format_args!("at least a pixel for each of {} bins", self.bins),
-                patch,
-            )?;
-        }
+        grid::check_scales(self.step, &self.patch, self.bins)?;
         require_range("smoothing", self.smoothing, 0.0..=2.0)?;
         require_range("contrast", self.contrast, 0.0..=1000.0)
     }
@@ -232,7 +223,7 @@ impl<V: SiftVariant> Extract for V {
     }
 }
 
-fn one_or_many<'de, D: serde::Deserializer<'de>>(source: D) -> std::result::Result<Vec<usize>, D::Error> {
+pub(crate) fn one_or_many<'de, D: serde::Deserializer<'de>>(source: D) -> std::result::Result<Vec<usize>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a whole number of pixels, or a list of them")]
     enum Sizes {

@@ -3,76 +3,95 @@
 use std::f32::consts::FRAC_1_SQRT_2 as DIAGONAL;
 
 use ndarray::Array2;
-use sparsight_math::matrix::rows;
+use sparsight_math::matrix::row;
 use sparsight_math::vector::dispatch;
 
 use super::{Gradient, Orientation};
 use crate::filter;
-use crate::grid::Channels;
 
-const COSINES: Channels = [1.0, DIAGONAL, 0.0, -DIAGONAL, -1.0, -DIAGONAL, 0.0, DIAGONAL];
-const SINES: Channels = [0.0, DIAGONAL, 1.0, DIAGONAL, 0.0, -DIAGONAL, -1.0, -DIAGONAL];
-const EIGHTHS: Channels = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
+const COSINES: [f32; 4] = [1.0, DIAGONAL, 0.0, -DIAGONAL];
+const SINES: [f32; 4] = [0.0, DIAGONAL, 1.0, DIAGONAL];
 
-/// Fills `map` with each pixel's gradient magnitude by orientation.
-pub fn fill_map(plane: &Array2<f32>, gradient: Gradient, orientation: Orientation, map: &mut Vec<Channels>) {
-    let [dx, dy] = match gradient {
-        Gradient::Gaussian => filter::gaussian_gradient(plane, 0.8, 2),
-        Gradient::Central => filter::central_gradient(plane),
-    };
-    let width = plane.ncols();
-    map.resize(plane.len(), [0.0; 8]);
-    let (mut magnitudes, mut helpers) = (vec![0.0; width], vec![0.0; width]);
-    dispatch(
-        #[inline(always)]
-        || {
-            // Each row takes two passes: one with a pixel in each lane, then one with an orientation in each.
-            for ((dx, dy), out) in rows(&dx).zip(rows(&dy)).zip(map.chunks_exact_mut(width)) {
-                for (((magnitude, helper), &dx), &dy) in magnitudes.iter_mut().zip(&mut helpers).zip(dx).zip(dy) {
-                    *magnitude = (dx * dx + dy * dy).sqrt();
-                    *helper = match orientation {
-                        Orientation::Cosine => (*magnitude + 1e-12).recip(),
-                        Orientation::Linear => eighths_of_a_turn(dx, dy),
-                        Orientation::Unsigned => eighths_of_a_turn(dx * dx - dy * dy, 2.0 * dx * dy),
-                    };
-                }
-                let pixels = out.iter_mut().zip(magnitudes.iter().zip(&helpers));
-                if orientation == Orientation::Cosine {
-                    for ((out, (&magnitude, &inverse)), (dx, dy)) in pixels.zip(dx.iter().zip(dy)) {
-                        share_by_cosine(out, magnitude, dx * inverse, dy * inverse);
-                    }
-                } else {
-                    for (out, (&magnitude, &angle)) in pixels {
-                        share_linearly(out, magnitude, angle);
+/// A plane, ready to give its gradients row by row.
+pub enum Gradients {
+    Central(Array2<f32>),
+    Stored([Array2<f32>; 2]),
+}
+
+impl Gradients {
+    pub fn new(plane: Array2<f32>, gradient: Gradient) -> Self {
+        match gradient {
+            Gradient::Gaussian => Self::Stored(filter::gaussian_gradient(&plane, 0.8, 2)),
+            Gradient::Central => Self::Central(plane),
+        }
+    }
+
+    /// Writes row `y`'s gradient magnitudes for one orientation after another. `scratch` holds three rows.
+    pub fn share(&self, orientation: Orientation, y: usize, scratch: &mut [f32], out: &mut [f32]) {
+        let width = out.len() / 8;
+        let (magnitudes, rest) = scratch.split_at_mut(width);
+        let (dx, dy) = rest.split_at_mut(width);
+        dispatch(
+            #[inline(always)]
+            || {
+                match self {
+                    Self::Central(plane) => filter::central_gradient(plane, y, dx, dy),
+                    Self::Stored([across, down]) => {
+                        dx.copy_from_slice(row(across, y));
+                        dy.copy_from_slice(row(down, y));
                     }
                 }
-            }
-        },
-    );
+                match orientation {
+                    Orientation::Cosine => share_by_cosine(magnitudes, dx, dy, out),
+                    Orientation::Linear => share_linearly::<false>(magnitudes, dx, dy, out),
+                    Orientation::Unsigned => share_linearly::<true>(magnitudes, dx, dy, out),
+                }
+            },
+        );
+    }
 }
 
 #[inline(always)]
-fn share_by_cosine(out: &mut Channels, magnitude: f32, x: f32, y: f32) {
-    *out = std::array::from_fn(|bin| {
-        let cosine = x * COSINES[bin] + y * SINES[bin];
-        // Below this the ninth power is negligible, and would sink into slow subnormal numbers.
-        let cosine = if cosine > 0.05 { cosine } else { 0.0 };
-        let cube = cosine * cosine * cosine;
-        magnitude * cube * cube * cube
-    });
+fn share_by_cosine(magnitudes: &mut [f32], dx: &mut [f32], dy: &mut [f32], out: &mut [f32]) {
+    for ((magnitude, x), y) in magnitudes.iter_mut().zip(&mut *dx).zip(&mut *dy) {
+        *magnitude = (*x * *x + *y * *y).sqrt();
+        let inverse = (*magnitude + 1e-12).recip();
+        (*x, *y) = (*x * inverse, *y * inverse);
+    }
+    // Opposite orientations share one power.
+    let (fronts, backs) = out.split_at_mut(4 * dx.len());
+    for (bin, (fronts, backs)) in fronts.chunks_exact_mut(dx.len()).zip(backs.chunks_exact_mut(dx.len())).enumerate() {
+        let (across, down) = (COSINES[bin], SINES[bin]);
+        for ((((front, back), magnitude), x), y) in fronts.iter_mut().zip(backs).zip(&*magnitudes).zip(&*dx).zip(&*dy) {
+            let cosine = x * across + y * down;
+            // Below this the ninth power is negligible, and would sink into slow subnormal numbers.
+            let cosine = if cosine.abs() > 0.05 { cosine } else { 0.0 };
+            let cube = cosine * cosine * cosine;
+            let share = magnitude * cube * cube * cube;
+            *front = if share > 0.0 { share } else { 0.0 };
+            *back = *front - share;
+        }
+    }
 }
 
 #[inline(always)]
-fn share_linearly(out: &mut Channels, magnitude: f32, angle: f32) {
-    *out = std::array::from_fn(|bin| {
-        let weight = ((angle - EIGHTHS[bin]).abs() - 4.0).abs() - 3.0;
-        magnitude * if weight > 0.0 { weight } else { 0.0 }
-    });
+fn share_linearly<const UNSIGNED: bool>(magnitudes: &mut [f32], dx: &mut [f32], dy: &[f32], out: &mut [f32]) {
+    for ((magnitude, slot), &y) in magnitudes.iter_mut().zip(&mut *dx).zip(dy) {
+        let x = *slot;
+        *magnitude = (x * x + y * y).sqrt();
+        *slot = if UNSIGNED { eighths_of_a_turn(x * x - y * y, 2.0 * x * y) } else { eighths_of_a_turn(x, y) };
+    }
+    for (bin, out) in out.chunks_exact_mut(dx.len()).enumerate() {
+        for ((out, magnitude), angle) in out.iter_mut().zip(&*magnitudes).zip(&*dx) {
+            let weight = ((angle - bin as f32).abs() - 4.0).abs() - 3.0;
+            *out = magnitude * if weight > 0.0 { weight } else { 0.0 };
+        }
+    }
 }
 
 /// The angle of (x, y) from 0 to 8, within 0.003, without branches.
 #[inline(always)]
-fn eighths_of_a_turn(x: f32, y: f32) -> f32 {
+pub fn eighths_of_a_turn(x: f32, y: f32) -> f32 {
     let steep = y.abs() > x.abs();
     let (small, large) = if steep { (x.abs(), y.abs()) } else { (y.abs(), x.abs()) };
     let ratio = small / (large + 1e-30);

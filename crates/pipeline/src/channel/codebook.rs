@@ -1,115 +1,160 @@
 //! Learning a channel's codebook from a bounded sample of the pool's descriptors.
 
-use ndarray::{Array2, ArrayView2, Axis, concatenate};
+use ndarray::{Array2, Axis, concatenate, s};
 use rayon::prelude::*;
-use sparsight_coding::OnlineLearner;
+use sparsight_coding::{Mixture, OnlineLearner};
+use sparsight_dataset::planes;
+use sparsight_descriptors::Descriptors;
 use sparsight_math::matrix::{gather_rows, normalize_rows};
 use sparsight_math::random::{self, Generator, SliceRandom};
-use sparsight_math::{Pca, kmeans, spread_seeds};
+use sparsight_math::{Pca, kmeans, product, spread_seeds};
 use sparsight_pooling::members_by_cell;
 
 use super::ImageStages;
-use crate::recipe::{Dictionary, Encoder, Learning};
-use crate::{Error, Observer, Result};
+use super::extractor::{Describer, fisher_points, mixture_to_matrix, pca_to_matrix};
+use crate::recipe::{Coded, Dictionary, Encoder, Learning};
+use crate::{Error, Result, Session, Step, picture};
 
-/// Lloyd's steps. Later ones move the centres too little to change accuracy.
-const KMEANS_STEPS: usize = 15;
+/// Steps of k-means or of expectation maximisation. Later ones move the centres too little to change accuracy.
+const STEPS: usize = 15;
 /// Descriptors in each step of the online learner, for each atom.
 const BATCH_PER_ATOM: usize = 2;
 /// The lasso has no cells, so it learns from random sets of this size.
 const LASSO_CELL: usize = 128;
+/// Descriptors kept for the report to plot the atoms among.
+const SHOWN: usize = 600;
 
-pub fn learn(stages: &ImageStages, pool: &[usize], observer: &dyn Observer) -> Result<Array2<f32>> {
-    let encoder = &stages.channel.encoder;
-    let (samples, cell_sizes) = sample(stages, pool, observer)?;
-    let (atoms, mut generator) = (encoder.size().0, random::seeded(stages.seed));
-    let begin = |steps| observer.begin(&stages.stage("codebook"), steps);
-    let mut centres = || {
-        begin(KMEANS_STEPS);
-        kmeans(samples.view(), atoms, KMEANS_STEPS, &mut generator, || observer.advance(1))
-    };
-    match encoder {
-        Encoder::Hard(_) | Encoder::Llc { .. } => Ok(centres()?),
-        Encoder::Joint { learning, .. } | Encoder::Lasso { learning, .. }
-            if learning.dictionary == Dictionary::Kmeans =>
-        {
-            let mut centres = centres()?;
-            normalize_rows(centres.view_mut());
-            Ok(centres)
-        }
-        Encoder::Joint { learning, .. } | Encoder::Lasso { learning, .. } => {
-            begin(learning.epochs * cell_sizes.len());
-            learn_online(encoder, learning, samples.view(), &cell_sizes, generator, observer)
-        }
-        Encoder::Set(set) => {
-            let pca = Pca::fit(samples.view(), set.dimensions, set.whitening as f32)?;
-            Ok(concatenate![Axis(0), pca.mean.insert_axis(Axis(0)), pca.axes])
-        }
-    }
+/// A codebook, and what a report shows of the part that codes the descriptors.
+#[derive(Default)]
+pub struct Learned {
+    pub matrices: Vec<Array2<f32>>,
+    /// The objective at each step.
+    pub curve: Vec<f32>,
+    /// The atoms, centres, means or axes, as descriptors.
+    pub atoms: Array2<f32>,
+    pub examples: Array2<f32>,
 }
 
-fn learn_online(
-    encoder: &Encoder,
-    learning: &Learning,
-    samples: ArrayView2<f32>,
-    cell_sizes: &[usize],
-    mut generator: Generator,
-    observer: &dyn Observer,
-) -> Result<Array2<f32>> {
-    let (atoms, mut rest) = (learning.codebook.atoms, samples);
-    let mut cells = Vec::new();
-    for &size in cell_sizes {
-        let cell;
-        (cell, rest) = rest.split_at(Axis(0), size);
-        cells.push(cell);
-    }
-    let seeds = spread_seeds(samples, atoms, &mut generator)?;
-    let mut learner = OnlineLearner::new(seeds.view(), generator.clone())?;
-    // An even number of cells keeps two threads busy.
-    let batch = (BATCH_PER_ATOM * atoms * cells.len()).div_ceil(samples.nrows()).next_multiple_of(2);
-    for _ in 0..learning.epochs {
-        cells.shuffle(&mut generator);
-        for batch in cells.chunks(batch) {
-            learner.step(batch, |dictionary| encoder.coder(dictionary))?;
-            observer.advance(batch.len());
-        }
-    }
-    Ok(learner.dictionary().to_owned())
+struct Lesson<'a> {
+    stages: &'a ImageStages<'a>,
+    pool: &'a [usize],
+    session: &'a Session<'a>,
 }
 
-/// An equal share of descriptors from each image of the pool, cell after cell, and the sizes of those cells.
-fn sample(stages: &ImageStages, pool: &[usize], observer: &dyn Observer) -> Result<(Array2<f32>, Vec<usize>)> {
-    let channel = stages.channel;
-    let share = channel.encoder.size().1.div_ceil(pool.len().max(1));
-    let cells_of = |&image: &usize| {
-        let sample = &stages.dataset.samples[image];
-        let descriptors = channel.descriptor.extract(sample.load(&stages.size)?.view())?;
-        let mut generator =
-            random::seeded(stages.seed ^ u64::from_le_bytes(std::array::from_fn(|byte| sample.content[byte])));
-        let cells = if let Encoder::Joint { cells, .. } = channel.encoder {
-            let (mut cells, mut taken) = (members_by_cell(&descriptors.positions, cells), 0);
-            cells.shuffle(&mut generator);
-            cells.retain(|cell| {
-                taken += cell.len();
-                !cell.is_empty() && taken - cell.len() < share
-            });
-            cells
-        } else {
-            random::choose(&mut generator, descriptors.positions.len(), share)
-                .chunks(LASSO_CELL)
-                .map(<[usize]>::to_vec)
-                .collect()
+pub fn learn(stages: &ImageStages, coded: &Coded, pool: &[usize], session: &Session) -> Result<Learned> {
+    let (lesson, plain) = (Lesson { stages, pool, session }, Describer::new(coded, None)?);
+    let Some(layer) = &coded.layer else { return lesson.learn(&coded.encoder, &plain) };
+    let first = lesson.learn(&layer.encoder, &plain)?;
+    let second = lesson.learn(&coded.encoder, &Describer::new(coded, Some(first.atoms.view()))?)?;
+    Ok(Learned { matrices: [second.matrices, first.matrices].concat(), ..first })
+}
+
+impl Lesson<'_> {
+    fn begin(&self, steps: usize) {
+        self.session.observer.begin(&self.stages.stage(Step::Codebook).to_string(), steps);
+    }
+
+    fn learn(&self, encoder: &Encoder, describer: &Describer) -> Result<Learned> {
+        let (samples, cell_sizes) = self.sample(encoder, describer)?;
+        let (values, mut generator, mut curve) = (samples.values.view(), random::seeded(self.stages.seed), Vec::new());
+        let mut on_step = |objective| {
+            curve.push(objective);
+            self.session.advance(1).is_ok()
         };
-        observer.advance(1);
-        Ok(cells.iter().map(|cell| gather_rows(descriptors.values.view(), cell)).collect::<Vec<_>>())
-    };
-    let cells: Vec<_> = pool.par_iter().map(cells_of).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-    let views: Vec<_> = cells.iter().map(|matrix| matrix.view()).collect();
-    let samples = concatenate(Axis(0), &views).map_err(|_| {
-        let name = stages.name;
-        Error::Job(format!(
-            "channel '{name}' finds no descriptor in the codebook images; they may be blank, or its `contrast` too high"
-        ))
-    })?;
-    Ok((samples, cells.iter().map(Array2::nrows).collect()))
+        self.begin(STEPS);
+        let (matrices, atoms) = match encoder {
+            Encoder::Set(set) => {
+                let pca = Pca::fit(values, set.dimensions, set.whitening as f32)?;
+                (vec![pca_to_matrix(&pca)], Array2::zeros((0, values.ncols())))
+            }
+            Encoder::Fisher(fisher) => {
+                let pca = Pca::fit(values, fisher.dimensions, 0.0)?;
+                let points = fisher_points(fisher, &pca, values, &samples.positions);
+                let mixture = Mixture::fit(points.view(), fisher.atoms, STEPS, &mut generator, on_step)?;
+                let means = product(mixture.means.slice(s![.., ..fisher.dimensions]), pca.axes.view()) + &pca.mean;
+                (vec![pca_to_matrix(&pca), mixture_to_matrix(&mixture)], means)
+            }
+            Encoder::Joint { learning, .. } | Encoder::Lasso { learning, .. } if learning.dictionary == Dictionary::Learned => {
+                let atoms = self.learn_online(encoder, learning, &samples.values, &cell_sizes, generator, &mut on_step)?;
+                (vec![atoms.clone()], atoms)
+            }
+            _ => {
+                let seeds = spread_seeds(values, encoder.atoms(), &mut generator)?;
+                let mut centres = kmeans(values, seeds.view(), STEPS, &mut generator, on_step)?;
+                if let Encoder::Joint { .. } | Encoder::Lasso { .. } = encoder {
+                    normalize_rows(centres.view_mut());
+                }
+                (vec![centres.clone()], centres)
+            }
+        };
+        // A codebook whose learning was cut short must not be stored.
+        self.session.advance(0)?;
+        let examples = gather_rows(values, &random::choose(&mut random::seeded(0), values.nrows(), SHOWN));
+        Ok(Learned { matrices, curve, atoms, examples })
+    }
+
+    fn learn_online(
+        &self,
+        encoder: &Encoder,
+        learning: &Learning,
+        samples: &Array2<f32>,
+        cell_sizes: &[usize],
+        mut generator: Generator,
+        mut on_step: impl FnMut(f32) -> bool,
+    ) -> Result<Array2<f32>> {
+        let (atoms, mut rest, mut cells) = (learning.codebook.atoms, samples.view(), Vec::new());
+        for &size in cell_sizes {
+            let cell;
+            (cell, rest) = rest.split_at(Axis(0), size);
+            cells.push(cell);
+        }
+        let seeds = spread_seeds(samples.view(), atoms, &mut generator)?;
+        let mut learner = OnlineLearner::new(seeds.view(), generator.clone())?;
+        // An even number of cells keeps two threads busy.
+        let batch = (BATCH_PER_ATOM * atoms * cells.len()).div_ceil(samples.nrows()).next_multiple_of(2);
+        self.begin(learning.epochs * cells.len().div_ceil(batch));
+        for _ in 0..learning.epochs {
+            cells.shuffle(&mut generator);
+            for batch in cells.chunks(batch) {
+                if !on_step(learner.step(batch, |dictionary| encoder.coder(dictionary))?) {
+                    return Err(Error::Interrupted);
+                }
+            }
+        }
+        Ok(learner.dictionary().to_owned())
+    }
+
+    /// An equal share of descriptors from each image of the pool, cell after cell, and the sizes of those cells.
+    fn sample(&self, encoder: &Encoder, describer: &Describer) -> Result<(Descriptors, Vec<usize>)> {
+        let Self { stages, pool, session } = *self;
+        let share = encoder.size().1.div_ceil(pool.len().max(1));
+        let take = |&image: &usize| {
+            let sample = &stages.dataset.samples[image];
+            let descriptors = describer.describe(planes(&picture(sample, &stages.size, session)?).view())?;
+            let mut generator = random::seeded(stages.seed ^ sample.short_hash());
+            let cells = if let Encoder::Joint { cells, .. } = *encoder {
+                let (mut cells, mut taken) = (members_by_cell(&descriptors.positions, cells), 0);
+                cells.shuffle(&mut generator);
+                cells.retain(|cell| {
+                    taken += cell.len();
+                    !cell.is_empty() && taken - cell.len() < share
+                });
+                cells
+            } else {
+                random::choose(&mut generator, descriptors.positions.len(), share).chunks(LASSO_CELL).map(<[usize]>::to_vec).collect()
+            };
+            session.advance(1)?;
+            let members = cells.concat();
+            let positions = members.iter().map(|&member| descriptors.positions[member]).collect();
+            Ok((Descriptors { values: gather_rows(descriptors.values.view(), &members), positions }, cells.iter().map(Vec::len).collect()))
+        };
+        self.begin(pool.len());
+        let (parts, sizes): (Vec<Descriptors>, Vec<Vec<usize>>) = pool.par_iter().with_max_len(4).map(take).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let values = concatenate(Axis(0), &parts.iter().map(|part| part.values.view()).collect::<Vec<_>>()).unwrap_or_default();
+        if values.is_empty() {
+            let name = stages.name;
+            return Err(Error::Job(format!("channel '{name}' finds no descriptor in the codebook images; they may be blank, or its `contrast` too high")));
+        }
+        Ok((Descriptors { values, positions: parts.into_iter().flat_map(|part| part.positions).collect() }, sizes.concat()))
+    }
 }

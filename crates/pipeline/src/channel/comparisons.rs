@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, CowArray, s};
 use sparsight_cache::Key;
 use sparsight_kernels::Comparison;
 use sparsight_math::mirror_lower;
 
-use super::ImageStages;
+use super::{ImageStages, Store};
 use crate::groups::Group;
 use crate::recipe::ImageChannel;
-use crate::{Result, Session};
+use crate::{Result, Session, Step};
 
 /// Rows in a block: seconds of work, so an interrupted run loses little.
-const BLOCK: usize = 384;
+const BLOCK: usize = 768;
 
 /// One channel's distances or similarities, for each of its kernels.
 pub struct Comparisons {
@@ -46,7 +46,7 @@ impl Comparisons {
 /// Compares the vectors `rows` with the vectors `columns`.
 pub fn compare(channel: &ImageChannel, rows: ArrayView2<f32>, columns: ArrayView2<f32>) -> Result<Comparisons> {
     let (comparison, mut matrices, mut own) = (channel.comparison(), Vec::new(), Vec::new());
-    for part in channel.parts() {
+    for part in channel.parts(rows.ncols()) {
         let (rows, columns) = (rows.slice(s![.., part.clone()]), columns.slice(s![.., part]));
         matrices.push(comparison.between(rows, columns)?);
         own.push(comparison.own(rows));
@@ -61,6 +61,12 @@ pub struct Block {
     columns: usize,
 }
 
+impl Block {
+    pub fn pairs(&self) -> usize {
+        self.rows.len() * self.columns
+    }
+}
+
 pub fn blocks(stages: &ImageStages, group: &Group) -> Vec<Block> {
     let (base, count) = (stages.comparison_key(&group.pool), group.images.len());
     let block = |first: usize| {
@@ -73,7 +79,7 @@ pub fn blocks(stages: &ImageStages, group: &Group) -> Vec<Block> {
 }
 
 pub fn assemble(stages: &ImageStages, group: &Group, session: &Session) -> Result<Comparisons> {
-    let (stage, kernels) = (stages.stage("kernel"), stages.channel.parts().len());
+    let (stage, kernels) = (stages.stage(Step::Kernel), stages.channel.kernel_names("").len());
     let shape = (group.images.len(), group.references);
     let matrices = (0..kernels).map(|_| Array2::zeros(shape)).collect();
     let mut whole = Comparisons::new(stages.channel, matrices, vec![Array1::zeros(shape.0); kernels]);
@@ -86,26 +92,24 @@ pub fn assemble(stages: &ImageStages, group: &Group, session: &Session) -> Resul
     };
     let mut missing = blocks(stages, group);
     missing.retain(|block| {
-        session.load::<()>(&stage, block.key, 2 * kernels).map(|(_, entry)| place(block, &entry)).is_none()
+        session.load::<()>(&stage, block.key).map(|(_, entry)| place(block, &entry)).is_none()
     });
-    let vectors = if missing.is_empty() {
-        Array2::default((0, 0))
-    } else {
-        stages.vectors(&group.pool, &group.images, session)?
-    };
-    let pairs = |block: &Block| block.rows.len() * block.columns;
-    session.timed(&stage, missing.iter().map(pairs).sum(), || {
-        for block in &missing {
-            let part = compare(
-                stages.channel,
-                vectors.slice(s![block.rows.clone(), ..]),
-                vectors.slice(s![..block.columns, ..]),
-            )?;
+    
+    
+    session.timed(&stage, missing.iter().map(Block::pairs).sum(), || {
+        let store = Store::new(stages, &group.pool, session);
+let references = store.vectors(&group.images[..missing.last().map_or(0, |block| block.columns)])?;
+for block in &missing {
+let rows = match block.rows.end <= references.nrows() {
+    true => CowArray::from(references.slice(s![block.rows.clone(), ..])),
+    false => store.vectors(&group.images[block.rows.clone()])?.into(),
+};
+let part = compare(stages.channel, rows.view(), references.slice(s![..block.columns, ..]))?;
             let entry: Vec<_> =
                 part.matrices.into_iter().chain(part.own.into_iter().map(|own| own.insert_axis(Axis(0)))).collect();
             session.store(&stage, block.key, &(), &entry)?;
             place(block, &entry);
-            session.observer.advance(pairs(block));
+            session.advance(block.pairs())?;
         }
         Ok(())
     })?;

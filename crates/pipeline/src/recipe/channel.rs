@@ -5,18 +5,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sparsight_dataset::ImageSize;
-use sparsight_descriptors::Descriptor;
 use sparsight_kernels::Comparison;
-use sparsight_math::{Result, require};
-use sparsight_pooling::Pooling;
+use sparsight_math::{Result, require, require_range};
 use toml::Table;
 
-use super::Encoder;
-
-/// The most entries in an image's vector: 16 MiB.
-const LONGEST_VECTOR: usize = 1 << 22;
-/// The most values in the descriptors of one image: 1 GiB.
-const DESCRIPTOR_VALUES: usize = 1 << 28;
+use super::{Coded, Encoder};
 
 /// One way of comparing images.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,21 +37,40 @@ pub enum Kernel {
 }
 
 /// A channel that starts from pixels.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ImageChannel {
     /// The kernel.
-    #[serde(default)]
     pub kernel: Kernel,
     /// Make one kernel for each pyramid level.
-    #[serde(default)]
     pub per_level: bool,
-    /// The local descriptor.
-    pub descriptor: Descriptor,
-    /// The encoder.
-    pub encoder: Encoder,
-    /// The pooling, which a set has none of.
-    #[serde(default)]
-    pub pooling: Pooling,
+    /// How an image becomes a vector.
+    #[serde(flatten)]
+    pub features: Features,
+}
+
+/// How an image becomes a vector.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Features {
+    /// Through local descriptors.
+    Coded(Box<Coded>),
+    /// Through a pretrained network.
+    Network(Network),
+}
+
+/// A pretrained DINOv2 network.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Network {
+    /// A folder with `config.json` and `model.safetensors`, or else a model's name on Hugging Face.
+    pub network: String,
+}
+
+/// The settings that every image channel has.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Common {
+    kernel: Kernel,
+    per_level: bool,
 }
 
 /// A square matrix of distances, whose kernel is `exp(−d/μ)`.
@@ -72,15 +84,15 @@ pub struct DistanceFile {
 }
 
 impl TryFrom<Table> for Channel {
-    type Error = String;
+    type Error = toml::de::Error;
 
-    fn try_from(table: Table) -> std::result::Result<Self, String> {
-        let channel = if table.contains_key("distances") {
-            table.try_into().map(Self::File)
-        } else {
-            table.try_into().map(Self::Image)
-        };
-        channel.map_err(|error| error.to_string())
+    fn try_from(table: Table) -> std::result::Result<Self, Self::Error> {
+        if table.contains_key("distances") {
+            return table.try_into().map(Self::File);
+        }
+        let Common { kernel, per_level } = table.clone().try_into()?;
+        let features = if table.contains_key("network") { Features::Network(table.try_into()?) } else { Features::Coded(table.try_into()?) };
+        Ok(Self::Image(Box::new(ImageChannel { kernel, per_level, features })))
     }
 }
 
@@ -90,9 +102,7 @@ impl From<Channel> for Table {
             Channel::File(file) => Self::try_from(file).unwrap_or_default(),
             Channel::Image(channel) => {
                 let mut table = Self::try_from(&channel).unwrap_or_default();
-                if matches!(channel.encoder, Encoder::Set(_)) {
-                    table.retain(|key, _| key != "pooling" && key != "per_level");
-                }
+                table.retain(|key, _| channel.pooled().is_some() || key != "pooling" && key != "per_level");
                 table
             }
         }
@@ -102,70 +112,61 @@ impl From<Channel> for Table {
 impl Channel {
     pub(super) fn check(&self, size: &ImageSize) -> Result<()> {
         let Self::Image(channel) = self else { return Ok(()) };
-        let ImageChannel { descriptor, encoder, pooling, kernel, .. } = channel.as_ref();
-        descriptor.check().map_err(|error| error.within("descriptor"))?;
-        let values = descriptor.most_per_image(size.max_side) * descriptor.dimension();
-        let allowed = "large enough that an image's descriptors fit in 1 GiB at this image.max_side";
-        require(values <= DESCRIPTOR_VALUES, "descriptor.step", allowed, format_args!("{} MiB", values >> 18))?;
-        encoder.check(descriptor.dimension()).map_err(|error| error.within("encoder"))?;
-        pooling.check().map_err(|error| error.within("pooling"))?;
-        let levels = format!("{:?}", pooling.levels);
-        require(
-            pooling.fits(channel.grid()),
-            "pooling.levels",
-            format_args!("divisors of encoder.cells, {}", channel.grid()),
-            &levels,
-        )?;
-        let allowed = format_args!("few enough for a vector of at most {LONGEST_VECTOR} entries");
-        require(channel.dimension() <= LONGEST_VECTOR, "pooling.levels", allowed, &levels)?;
-        let paired = matches!(encoder, Encoder::Set(_)) == (*kernel == Kernel::Matching);
-        require(
-            paired,
-            "kernel",
-            "\"matching\" if and only if the encoder is a set",
-            format!("{kernel:?}").to_lowercase(),
-        )
-    }
-
-    pub(crate) fn kernel_names(&self, name: &str) -> Vec<String> {
-        match self {
-            Self::Image(channel) if channel.per_level => {
-                channel.pooling.levels.iter().map(|level| format!("{name}:{level}x{level}")).collect()
-            }
-            _ => vec![name.to_owned()],
+        let (fits, allowed) = match channel.coded().map(|coded| &coded.encoder) {
+            Some(Encoder::Set(_)) => (channel.kernel == Kernel::Matching, "\"matching\" for a set"),
+            Some(Encoder::Fisher(_)) | None => (channel.kernel == Kernel::Linear, "\"linear\" for vectors with negative entries"),
+            Some(_) => (channel.kernel != Kernel::Matching, "\"matching\" only if the encoder is a set"),
+        };
+        match &channel.features {
+            Features::Coded(coded) => coded.check(size)?,
+            // Attention grows with the fourth power of the side.
+            Features::Network(_) => require_range("network's image.max_side", size.max_side, 14..=1036)?,
         }
+        require(fits, "kernel", allowed, format!("{:?}", channel.kernel).to_lowercase())
     }
 }
 
 impl ImageChannel {
-    /// The cells along a side that descriptors are coded by.
-    pub(crate) fn grid(&self) -> usize {
-        if let Encoder::Joint { cells, .. } = self.encoder { cells } else { self.pooling.grid() }
+    /// Its chain of descriptors and codes, unless it is a network.
+    pub fn coded(&self) -> Option<&Coded> {
+        if let Features::Coded(coded) = &self.features { Some(coded) } else { None }
     }
 
-    /// The length of an image's vector.
-    pub fn dimension(&self) -> usize {
-        match &self.encoder {
-            Encoder::Set(set) => set.size * set.dimensions,
-            encoder => self.pooling.dimension(encoder.size().0),
+    /// That chain, if it ends in a pyramid.
+    pub(crate) fn pooled(&self) -> Option<&Coded> {
+        self.coded().filter(|coded| !matches!(coded.encoder, Encoder::Set(_)))
+    }
+
+    pub(crate) fn kernel_names(&self, name: &str) -> Vec<String> {
+        match self.pooled().filter(|_| self.per_level) {
+            Some(coded) => coded.pooling.levels.iter().map(|level| format!("{name}:{level}x{level}")).collect(),
+            None => vec![name.to_owned()],
         }
     }
 
-    /// The part of the vector that each kernel compares.
-    pub(crate) fn parts(&self) -> Vec<Range<usize>> {
-        if self.per_level {
-            self.pooling.level_ranges(self.encoder.size().0)
-        } else {
-            std::iter::once(0..self.dimension()).collect()
+    /// The part of a vector of `length` entries that each kernel compares.
+    pub(crate) fn parts(&self, length: usize) -> Vec<Range<usize>> {
+        match self.pooled().filter(|_| self.per_level) {
+            Some(coded) => coded.pooling.level_ranges(coded.encoder.code_length()),
+            None => std::iter::once(0..length).collect(),
         }
     }
 
     pub(crate) fn comparison(&self) -> Comparison {
-        match (&self.encoder, self.kernel) {
-            (Encoder::Set(set), _) => Comparison::Matching(set.dimensions),
+        match (self.coded().map(|coded| &coded.encoder), self.kernel) {
+            (Some(Encoder::Set(set)), _) => Comparison::Matching(set.dimensions),
             (_, Kernel::Chi2) => Comparison::Chi2,
             (_, Kernel::Intersection) => Comparison::Intersection,
             _ => Comparison::Linear,
+        }
+    }
+
+    /// Makes a stored vector ready to compare.
+    pub(crate) fn normalize(&self, vector: &mut [f32]) {
+        match (self.pooled(), &self.features) {
+            (Some(coded), _) => coded.pooling.normalize(vector),
+            (None, Features::Network(_)) => drop(sparsight_math::vector::normalize(vector)),
+            (None, Features::Coded(_)) => {}
         }
     }
 }

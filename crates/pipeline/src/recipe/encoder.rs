@@ -44,7 +44,9 @@ pub enum Encoder {
     },
     /// Each descriptor by its one nearest k-means centre.
     Hard(Codebook),
-    /// No codes: the descriptors themselves, shortened, for the matching kernel.
+    /// Each descriptor by its pull on the means and variances of a Gaussian mixture.
+Fisher(Fisher),
+/// No codes: the descriptors themselves, shortened, for the matching kernel.
     Set(Set),
 }
 
@@ -97,6 +99,33 @@ impl Default for Learning {
     }
 }
 
+/// A Fisher vector.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fisher {
+    /// The number of Gaussians.
+    pub atoms: usize,
+    /// The principal components kept of each descriptor.
+    pub dimensions: usize,
+    /// Append the descriptor's x and y to those.
+    pub position: bool,
+    /// About the most descriptors that the PCA and the mixture are learned from.
+    pub samples: usize,
+}
+
+impl Default for Fisher {
+    fn default() -> Self {
+        Self { atoms: 128, dimensions: 62, position: true, samples: 100_000 }
+    }
+}
+
+impl Fisher {
+    /// The length of the points that the mixture models.
+    pub(crate) fn point_length(&self) -> usize {
+        self.dimensions + 2 * usize::from(self.position)
+    }
+}
+
 /// A set of descriptors, shortened by PCA.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -129,6 +158,7 @@ impl Encoder {
             Self::Lasso { coder, .. } => coder.check()?,
             Self::Llc { coder, .. } => coder.check(atoms.max(1))?,
             Self::Hard(_) => {}
+Self::Fisher(fisher) => require_range("dimensions", fisher.dimensions, 1..=dimension)?,
             Self::Set(set) => {
                 require_range("size", set.size, 1..=10_000)?;
                 require_range("dimensions", set.dimensions, 2..=dimension)?;
@@ -138,14 +168,26 @@ impl Encoder {
         require_range("atoms", atoms, 1..=16_384)
     }
 
-    /// The rows of the codebook, and the descriptors that it is learned from. A set's rows are its mean and its axes.
+    /// The atoms, Gaussians or axes of the codebook, and the descriptors that it is learned from.
     pub(crate) fn size(&self) -> (usize, usize) {
         match self {
             Self::Joint { learning: Learning { codebook, .. }, .. }
             | Self::Lasso { learning: Learning { codebook, .. }, .. }
             | Self::Llc { codebook, .. }
             | Self::Hard(codebook) => (codebook.atoms, codebook.samples),
-            Self::Set(set) => (set.dimensions.saturating_add(1), set.samples),
+            Self::Fisher(fisher) => (fisher.atoms, fisher.samples),
+Self::Set(set) => (set.dimensions, set.samples), } }
+
+    pub(crate) fn atoms(&self) -> usize {
+        self.size().0
+    }
+
+    /// The entries that it gives to one cell, or to a whole set.
+    pub(crate) fn code_length(&self) -> usize {
+        match self {
+            Self::Fisher(fisher) => fisher.atoms * 2 * fisher.point_length(),
+            Self::Set(set) => set.size * set.dimensions,
+            _ => self.atoms(),
         }
     }
 
@@ -156,7 +198,7 @@ impl Encoder {
             Self::Lasso { coder, .. } => Box::new(LassoCoder::new(dictionary, coder)?),
             Self::Llc { coder, .. } => Box::new(LlcCoder::new(dictionary, coder)?),
             Self::Hard(_) => Box::new(HardCoder::new(dictionary)?),
-            Self::Set(_) => return Err(Error::new("the encoder", "one that makes codes", "set")),
+            Self::Fisher(_) | Self::Set(_) => return Err(Error::new("the encoder", "one with a dictionary", "another")),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod channel;
 mod choice;
+mod coded;
 mod encoder;
 mod parse;
 
@@ -12,9 +13,10 @@ use sparsight_classify::Classifier;
 use sparsight_dataset::ImageSize;
 use sparsight_math::{require, require_range};
 
-pub use self::channel::{Channel, DistanceFile, ImageChannel, Kernel};
+pub use self::channel::{Channel, DistanceFile, Features, ImageChannel, Kernel, Network};
+pub use self::coded::{Coded, Layer};
 pub use self::choice::Choice;
-pub use self::encoder::{Codebook, Dictionary, Encoder, Learning, Set};
+pub use self::encoder::{Codebook, Dictionary, Encoder, Fisher, Learning, Set};
 
 /// The version of the recipe format that this program writes.
 const VERSION: u32 = 1;
@@ -77,6 +79,10 @@ pub struct Ablations {
 impl Recipe {
     fn check(&self) -> sparsight_math::Result<()> {
         require_range("image.max_side", self.image.max_side, 8..=4096)?;
+        require_range("image.max_zoom", self.image.max_zoom, 1.0..=4096.0)?;
+        let crop @ [left, top, right, bottom] = self.image.crop;
+        let is_region = 0.0 <= left && left < right && right <= 1.0 && 0.0 <= top && top < bottom && bottom <= 1.0;
+        require(is_region, "image.crop", "[left, top, right, bottom] as fractions from 0 to 1", format_args!("{crop:?}"))?;
         require_range("selection.folds", self.selection.folds, 2..=100)?;
         require(!self.channels.is_empty(), "channels", "at least one table, such as [channels.sift]", "none")?;
         for (name, channel) in &self.channels {
@@ -111,18 +117,16 @@ impl Recipe {
         if is_taken { format!("{kind} (main)") } else { kind }
     }
 
-    /// The name of each kernel: its channel's, and its pyramid level if it has one of its own.
-    pub fn kernel_names(&self) -> Vec<String> {
-        self.channels.iter().flat_map(|(name, channel)| channel.kernel_names(name)).collect()
+    /// Whether every kernel is linear and every classifier can work on vectors, so that no kernel matrix is needed.
+    pub(crate) fn is_linear(&self) -> bool {
+        let takes_vectors = |choice: &Choice| matches!(choice.candidates()[0], Classifier::Svm(_) | Classifier::Fusion(_));
+        let is_linear = |channel: &Channel| matches!(channel, Channel::Image(channel) if channel.kernel == Kernel::Linear);
+        self.channels.values().all(is_linear) && takes_vectors(&self.classifier) && self.ablations.classifiers.values().all(takes_vectors)
     }
 
-    /// Whether every classifier is an SVM on linear kernels, which can work on vectors and needs no kernel matrix.
-    pub(crate) fn is_linear(&self) -> bool {
-        let is_svm = |choice: &Choice| matches!(choice.candidates()[0], Classifier::Svm(_));
-        let is_linear =
-            |channel: &Channel| matches!(channel, Channel::Image(channel) if channel.kernel == Kernel::Linear);
-        self.channels.values().all(is_linear)
-            && is_svm(&self.classifier)
-            && self.ablations.classifiers.values().all(is_svm)
+    /// Every setting by its dotted name, with its value as TOML.
+    pub fn settings(&self) -> BTreeMap<String, String> {
+        let table = toml::Table::try_from(self).unwrap_or_default();
+        parse::leaves(&table).into_iter().map(|(path, value)| (path.join("."), value.to_string())).collect()
     }
 }

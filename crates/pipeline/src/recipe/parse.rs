@@ -3,6 +3,7 @@
 use toml::{Table, Value};
 
 use super::{Recipe, VERSION};
+use crate::error::suggest;
 use crate::{Error, Result};
 
 impl Recipe {
@@ -14,7 +15,8 @@ impl Recipe {
         let mut overrides = overrides.iter().map(|text| parse_override(text)).collect::<Result<Vec<_>>>()?;
         overrides.sort_by_key(|(path, _)| path.last() != Some(&"kind"));
         table.iter_mut().for_each(|(key, value)| lower_case_words(key, value));
-        for (path, mut value) in overrides {
+        let channels: Vec<String> = table.get("channels").and_then(Value::as_table).into_iter().flat_map(Table::keys).cloned().collect();
+for (path, mut value) in overrides {
             lower_case_words(path[path.len() - 1], &mut value);
             set(&mut table, &path, value).ok_or_else(|| unknown(&path.join("."), "it lies below a plain value"))?;
         }
@@ -23,6 +25,7 @@ impl Recipe {
                 "version must be {VERSION}, got {version}; a later one needs a later Sparsight"
             )));
         }
+        require_known_channels(&table, &channels)?;
         let recipe = convert(&table).map_err(|message| blame(&table, &message))?;
         require_known(&table, &Table::try_from(&recipe).unwrap_or_default(), "")?;
         recipe.check().map_err(|error| Error::Recipe(error.to_string()))?;
@@ -30,10 +33,20 @@ impl Recipe {
     }
 }
 
-/// Every string in a recipe is a word such as `svm`, whose case means nothing, except where it names a file's data.
+/// An override with a mistyped channel would start a new one, and fail for lack of its parts.
+fn require_known_channels(table: &Table, known: &[String]) -> Result<()> {
+    let is_whole = |channel: &Value| ["network", "distances"].iter().any(|key| channel.get(key).is_some()) || ["descriptor", "encoder"].iter().all(|key| channel.get(key).is_some());
+    let mut channels = table.get("channels").and_then(Value::as_table).into_iter().flatten();
+    match channels.find(|(name, channel)| !known.is_empty() && !known.contains(name) && !is_whole(channel)) {
+        Some((name, _)) => Err(unknown(&format!("channels.{name}"), &suggest(name, &known.iter().map(String::as_str).collect::<Vec<_>>()))),
+        None => Ok(()),
+    }
+}
+
+/// Every string in a recipe is a word such as `svm`, whose case means nothing, except where it names a file or its data.
 fn lower_case_words(key: &str, value: &mut Value) {
     match value {
-        Value::String(word) if key != "distances" && key != "variable" => word.make_ascii_lowercase(),
+        Value::String(word) if !["distances", "variable", "network"].contains(&key) => word.make_ascii_lowercase(),
         Value::Array(values) => values.iter_mut().for_each(|value| lower_case_words(key, value)),
         Value::Table(table) => table.iter_mut().for_each(|(key, value)| lower_case_words(key, value)),
         _ => {}
@@ -80,19 +93,28 @@ fn blame(table: &Table, message: &str) -> Error {
         .replace("usize", "a whole number")
         .replace("f64", "a number")
         .replace("unknown variant", "unknown value");
-    Error::Recipe(match leaves(table).into_iter().find(cures) {
-        Some(path) => format!("{}: {}", path.join("."), plain.split(" in `").next().unwrap_or_default()),
-        None => plain,
+    Error::Recipe(match leaves(table).into_iter().map(|(path, _)| path).find(cures) {
+        Some(path) => format!("{}: {}", path.join("."), with_suggestion(plain.split(" in `").next().unwrap_or_default())),
+        None => with_suggestion(&plain),
     })
 }
 
-fn leaves(table: &Table) -> Vec<Vec<&str>> {
-    let mut paths = Vec::new();
-    for (key, value) in table {
-        let below = value.as_table().map_or_else(|| vec![Vec::new()], leaves);
-        paths.extend(below.into_iter().map(|path| [vec![key.as_str()], path].concat()));
+/// Serde's message for an unknown value quotes that value, and then the known ones.
+fn with_suggestion(message: &str) -> String {
+    match message.split('`').skip(1).step_by(2).collect::<Vec<_>>()[..] {
+        [given, ref known @ ..] if message.starts_with("unknown value") => format!("unknown value '{given}'; {}", suggest(given, known)),
+        _ => message.to_owned(),
     }
-    paths
+}
+
+/// Every value that is no table, with the keys that lead to it.
+pub(super) fn leaves(table: &Table) -> Vec<(Vec<&str>, &Value)> {
+    let mut found = Vec::new();
+    for (key, value) in table {
+        let below = value.as_table().map_or_else(|| vec![(Vec::new(), value)], leaves);
+        found.extend(below.into_iter().map(|(path, value)| ([vec![key.as_str()], path].concat(), value)));
+    }
+    found
 }
 
 /// A setting is known if it comes back when the recipe is written out.
@@ -101,7 +123,7 @@ fn require_known(given: &Table, resolved: &Table, prefix: &str) -> Result<()> {
         match (value, resolved.get(key)) {
             (_, None) => {
                 let known: Vec<_> = resolved.keys().map(String::as_str).collect();
-                return Err(unknown(&format!("{prefix}{key}"), &format!("choose from {}", known.join(", "))));
+                return Err(unknown(&format!("{prefix}{key}"), &suggest(key, &known)));
             }
             (Value::Table(given), Some(Value::Table(resolved))) => {
                 require_known(given, resolved, &format!("{prefix}{key}."))?
