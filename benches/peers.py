@@ -1,196 +1,184 @@
-"""Time the peers on the inputs that stages.rs saved, check that they agree with us, and print both.
+"""Time the peers, and our Python package, on the inputs that the Rust benchmark saved. Fail unless the results agree.
 
-Usage: OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python peers.py SCRATCH
-Needs requirements.txt and the VLFeat library (Debian's libvlfeat-dev).
+Usage: OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python peers.py SCRATCH [STAGE...]
 """
 
-import ctypes
-import ctypes.util
 import json
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import spams
-from numpy.typing import NDArray
+from liblinear import liblinearutil
 from scipy.linalg import cho_factor, cho_solve
 from scipy.ndimage import gaussian_filter
+from scipy.sparse import csr_matrix
+from sklearn.cluster import KMeans
+from sklearn.metrics import pairwise_distances_argmin, pairwise_distances_argmin_min
 from sklearn.metrics.pairwise import additive_chi2_kernel
-from sklearn.svm import LinearSVC
 
-Array = NDArray[Any]
-Result = TypeVar("Result")
+import sparsight
+import vlfeat
+from common import Array, duration, header, require, row, timed
 
 SCRATCH = Path(sys.argv[1])
 OURS: dict[str, Any] = json.loads((SCRATCH / "ours.json").read_text())
 
 
 def load(name: str) -> Array:
-    return np.asarray(np.load(SCRATCH / f"{name}.npy"))
+    return np.ascontiguousarray(np.load(SCRATCH / f"{name}.npy"))
 
 
-def columns(name: str) -> Array:
-    """SPAMS takes one sample in each column."""
-    return np.asfortranarray(load(name).T)
+def cosine(left: Array, right: Array) -> float:
+    return float(np.vdot(left, right) / np.linalg.norm(left) / np.linalg.norm(right))
 
 
-def timed(work: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
-    shortest = float("inf")
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        shortest = min(shortest, time.perf_counter() - start)
-    return result, shortest
-
-
-def duration(seconds: float) -> str:
-    unit, factor = next(pair for pair in [("s", 1), ("ms", 1e3), ("µs", 1e6), ("ns", 1e9)] if seconds * pair[1] >= 1)
-    return f"{seconds * factor:.3g} {unit}"
-
-
-def report(stage: str, key: str, peer: str, seconds: float, count: int, check: str) -> None:
-    ours = OURS[key]["seconds"]
-    cells = [stage, duration(ours / count), peer, duration(seconds / count), f"{seconds / ours:.1f}×", check]
-    print(f"| {' | '.join(cells)} |", flush=True)
+def report(stage: str, unit: str, count: int, peers: dict[str, float], check: str, python: str = "") -> None:
+    peer = min(peers, key=lambda name: peers[name])
+    slower = "".join(f" ({name} {peers[name] / OURS[stage]:.0f}×)" for name in peers if name != peer)
+    row(f"{stage}, {unit}", duration(OURS[stage] / count), peer + slower, duration(peers[peer] / count), f"**{peers[peer] / OURS[stage]:.1f}×**", python, check)
 
 
 def sift() -> None:
-    vlfeat = ctypes.CDLL(ctypes.util.find_library("vl"))
-    vlfeat.vl_dsift_new_basic.restype = ctypes.c_void_p
-
-    class Filter(ctypes.Structure):
-        """VlDsiftFilter of dsift.h, whose accessors are inline and so not in the library."""
-
-        _fields_ = (
-            ("geometry", ctypes.c_int * 13),
-            ("flat_window", ctypes.c_int),
-            ("window_size", ctypes.c_double),
-            ("count", ctypes.c_int),
-            ("length", ctypes.c_int),
-            ("frames", ctypes.c_void_p),
-            ("descriptors", ctypes.POINTER(ctypes.c_float)),
-        )
-
-    total, cosines = 0.0, []
-    for index in range(OURS["sift"]["images"]):
-        grey = np.tensordot([0.299, 0.587, 0.114], load(f"image-{index}"), 1)
-        # The peer is not charged for this conversion and smoothing, and we are.
-        smooth = gaussian_filter(grey, 4 / 6, mode="nearest", truncate=3).astype(np.float32)
-        handle = ctypes.c_void_p(vlfeat.vl_dsift_new_basic(smooth.shape[1], smooth.shape[0], 4, 4))
-        state = ctypes.cast(handle, ctypes.POINTER(Filter)).contents
-        state.flat_window, state.window_size = 1, 1.5
-        total += timed(partial(vlfeat.vl_dsift_process, handle, smooth.ctypes.data_as(ctypes.c_void_p)), 5)[1]
-        ours = load(f"sift-{index}")
-        products = (np.ctypeslib.as_array(state.descriptors, (state.count, state.length)) * ours).sum(axis=1)
-        cosines.append(products[ours.any(axis=1)])
-        vlfeat.vl_dsift_delete(handle)
-    check = f"mean cosine {np.concatenate(cosines).mean():.4f}"
-    report("Dense SIFT, an image", "sift", "VLFeat, flat window", total, len(cosines), check)
+    for stage, patches in [("Dense SIFT", [16]), ("PHOW", [16, 32, 48])]:
+        theirs, python, cosines = 0.0, 0.0, []
+        for index in range(OURS["images"]):
+            grey, found = np.tensordot([0.299, 0.587, 0.114], load(f"image-{index}"), 1).astype(np.float32), []
+            for patch in patches:
+                # The peer is not charged for the conversion, the smoothing and its buffers, and we are.
+                smooth, peer = gaussian_filter(grey, patch / 24, mode="nearest", truncate=3), vlfeat.DenseSift(grey.shape, 4, patch // 4)
+                (descriptors, _), seconds = timed(partial(peer.process, smooth), 0.03)
+                found.append(descriptors.copy())
+                theirs += seconds
+            python += timed(partial(sparsight.dense_sift, grey.clip(0, 1), 4, patches, variant="vlfeat"), 0.03)[1]
+            ours = load(f"{stage}-{index}")
+            cosines.append((np.vstack(found) * ours).sum(axis=1)[ours.any(axis=1)])
+        check = require((mean := np.concatenate(cosines).mean()) > 0.999, f"Mean cosine {mean:.4f}")
+        report(stage, "an image", len(cosines), {"VLFeat, flat window": theirs}, check, f"{theirs / python:.1f}×")
 
 
 def lasso() -> None:
-    held_out = columns("held-out")
+    held_out, atoms, training = load("held-out"), load("atoms"), load("training")
 
-    def solve(atoms: Array) -> tuple[float, float]:
-        codes, seconds = timed(lambda: spams.lasso(held_out, D=atoms, lambda1=0.15, numThreads=1), 2)
-        return float(((held_out - atoms @ codes) ** 2).sum() + 0.3 * abs(codes).sum()), seconds
+    def solve(samples: Array, dictionary: Array) -> tuple[float, float]:
+        codes, seconds = timed(lambda: spams.lasso(samples.T, D=dictionary.T, lambda1=0.15, numThreads=1))
+        return float(((samples - codes.T @ dictionary) ** 2).sum(dtype=float) + 0.3 * abs(codes).sum()), seconds
 
-    ours = OURS["lasso"]["objective"]
-    objective, seconds = solve(columns("atoms"))
-    check = f"objective {ours / objective:.5f} of the peer's"
-    report("Lasso, a descriptor", "lasso", "SPAMS `lasso`", seconds, held_out.shape[1], check)
-    training = columns("training")
-    settings = {"K": 1024, "lambda1": 0.15, "batchsize": 512, "iter": training.shape[1] // 512}
-    atoms, seconds = timed(lambda: spams.trainDL(training, numThreads=1, verbose=False, **settings))
-    check = f"held-out objective {ours / solve(atoms)[0]:.4f} of the peer's"
-    report(f"Dictionary, {training.shape[1]:,} samples", "dictionary", "SPAMS `trainDL`", seconds, 1, check)
+    ours, (objective, theirs) = OURS["lasso objective"], solve(held_out, atoms)
+    ratios = [solve(batch, atoms)[1] / timed(partial(sparsight.sparse_encode, batch, atoms, 0.3))[1] for batch in (held_out[:64], held_out)]
+    check = require(ours < 1.001 * objective, f"Objective {ours / objective:.5f} of the peer's")
+    report("Lasso", "a descriptor", len(held_out), {"SPAMS `lasso`": theirs}, check, "{:.1f}× for 64, {:.1f}× for all".format(*ratios))
+    settings = {"K": 1024, "lambda1": 0.15, "batchsize": 512, "iter": len(training) // 512, "numThreads": 1, "verbose": False}
+    learned, theirs = timed(lambda: spams.trainDL(training.T, **settings))
+    check = require((ratio := ours / solve(held_out, learned.T)[0]) <= 1, f"Held-out objective {ratio:.4f} of the peer's")
+    python = timed(lambda: sparsight.learn_dictionary(training))[1]
+    report("Dictionary", f"{len(training):,} samples", 1, {"SPAMS `trainDL`": theirs}, check, f"{theirs / python:.1f}×")
 
 
-def joint(name: str) -> None:
-    ours, atoms = OURS[name], columns(f"{name}-atoms")
-    cells = [columns(f"{name}-cell-{index}") for index in range(len(ours["lambdas"]))]
+def joint_preset(name: str) -> None:
+    ours, atoms = OURS[name], load(f"{name}-atoms")
+    cells, weight = [load(f"{name}-cell-{index}") for index in range(len(ours["optima"]))], ours["lambda"]
     settings = {"loss": "square", "regul": "l1linf", "pos": ours["nonnegative"], "numThreads": 1, "compute_gram": False}
     settings |= {"L0": float(np.linalg.norm(atoms, 2) ** 2), "fixed_step": True, "tol": 1e-12, "it0": 10_000}
 
     def solve(iterations: int) -> float:
         total = 0.0
-        for cell, weight in zip(cells, ours["lambdas"], strict=True):
-            start = np.zeros((atoms.shape[1], cell.shape[1]), np.float32, order="F")
-            codes = spams.fistaFlat(cell, atoms, start, False, lambda1=weight / 2, max_it=iterations, **settings)
-            total += ((cell - atoms @ codes) ** 2).sum() + weight * abs(codes).max(axis=1).sum()
+        for cell in cells:
+            start = np.zeros((len(atoms), len(cell)), np.float32, order="F")
+            codes = spams.fistaFlat(cell.T, atoms.T, start, False, lambda1=weight / 2, max_it=iterations, **settings)
+            total += ((cell - codes.T @ atoms) ** 2).sum() + weight * abs(codes).max(axis=1).sum()
         return total
 
-    # The peer is charged for the last count of iterations that still falls short of our objective.
-    reached, iterations, seconds = sum(ours["objectives"]), 0, 0.0
-    for trial in (round(50 * 1.3**step) for step in range(20)):
-        objective, elapsed = timed(partial(solve, trial))
-        if objective <= reached:
+    # The peer is charged for the last count of iterations that still falls short of the target.
+    optimum, iterations, theirs = sum(ours["optima"]), 0, 0.0
+    for trial in range(60, 1000, 10):
+        objective, seconds = timed(partial(solve, trial), 0)
+        if objective <= 1.005 * optimum:
             break
-        iterations, seconds = trial, elapsed
-    optimum = np.minimum(ours["converged_fista"], ours["converged_admm"])
-    worst = (np.array(ours["objectives"]) / np.maximum(optimum, 1e-9)).max()
-    apart = abs(sum(ours["converged_admm"]) / sum(ours["converged_fista"]) - 1)
-    check = f"{reached / optimum.sum() - 1:.2%} above the optimum, worst cell {worst - 1:.2%}; "
-    check += f"ADMM and FISTA converge {apart:.4%} apart"
-    peer = f"SPAMS `fistaFlat`, {iterations} iterations"
-    report(f"Joint coding as in `{name}`, a descriptor", name, peer, seconds, sum(c.shape[1] for c in cells), check)
+        iterations, theirs = trial, seconds
+    python = timed(lambda: [sparsight.joint_encode(cell, atoms, weight, nonnegative=ours["nonnegative"]) for cell in cells])[1]
+    excess, worst = sum(ours["objectives"]) / optimum - 1, max(np.divide(ours["objectives"], np.maximum(ours["optima"], 1e-9))) - 1
+    check = require(excess < 0.005, f"{excess:.2%} above the optimum; worst cell {worst:.2%}")
+    peers = {f"SPAMS `fistaFlat`, {iterations} steps": theirs}
+    report(f"Joint coding, `{name}`", "a descriptor", sum(map(len, cells)), peers, check, f"{theirs / python:.0f}×, cell by cell")
 
 
-def svm() -> None:
-    vectors, labels = load("vectors").astype(np.float64), load("labels")
-    # 0.1 is LIBLINEAR's own tolerance.
-    peer, seconds = timed(lambda: LinearSVC(C=5, dual=True, tol=0.1).fit(vectors, labels))
-    signs = np.where(labels[:, None] == peer.classes_, 1, -1)
+def joint() -> None:
+    joint_preset("slsc-paper")
+    joint_preset("slsc")
 
-    def objective(weights: Array, bias: Array) -> float:
-        losses = np.maximum(1 - signs * (vectors @ weights + bias), 0) ** 2
-        return float(((weights**2).sum() + (bias**2).sum()) / 2 + 5 * losses.sum())
 
-    ratio = objective(load("svm-weights"), load("svm-bias")) / objective(peer.coef_.T, peer.intercept_)
-    stage = f"Linear SVM, {vectors.shape[0]:,} × {vectors.shape[1]:,}"
-    report(stage, "svm", "LIBLINEAR in scikit-learn", seconds, 1, f"objective {ratio:.4f} of the peer's")
+def centres() -> None:
+    samples, seeds, ours, steps = load("samples"), load("seeds"), load("centres"), OURS["k-means steps"]
+    fits = [timed(partial(KMeans(len(seeds), init=seeds, n_init=1, max_iter=steps, tol=0, algorithm=method).fit, samples)) for method in ("lloyd", "elkan")]
+    peers = {"scikit-learn": min(seconds for _, seconds in fits), "VLFeat": timed(lambda: vlfeat.kmeans(samples, seeds, steps))[1]}
+    ratio = (pairwise_distances_argmin_min(samples, ours)[1] ** 2).sum() / fits[0][0].inertia_
+    report("k-means", f"{len(samples):,} samples", 1, peers, require(ratio < 1.001, f"Error {ratio:.4f} of the peer's"))
+    fits[0][0].cluster_centers_ = ours
+    peers = {"scikit-learn": timed(lambda: fits[0][0].predict(samples))[1], "VLFeat": timed(lambda: vlfeat.assign(samples, ours))[1]}
+    words = pairwise_distances_argmin(samples.astype(float), ours.astype(float))
+    same = (ours[words] == ours[load("words")]).all(axis=1).mean()
+    report("Word assignment", "a descriptor", len(samples), peers, require(same > 0.9999, f"{same:.3%} the same"))
+
+
+def fisher() -> None:
+    vector, theirs = timed(partial(vlfeat.fisher, *map(load, ("points", "means", "variances", "priors"))))
+    check = require((likeness := cosine(vector, load("fisher"))) > 0.999, f"Cosine {likeness:.5f}")
+    report("Fisher vector", "5,400 points", 1, {"VLFeat": theirs}, check)
 
 
 def chi2() -> None:
     histograms, ours = load("histograms"), load("chi2")
-    distances, seconds = timed(lambda: -additive_chi2_kernel(histograms[: len(ours)], histograms))
-    check = f"largest difference {abs(distances - ours).max():.0e}"
-    report(f"χ² over {histograms.shape[1]:,} bins, a pair", "chi2", "scikit-learn", seconds, ours.size, check)
+    distances, theirs = timed(lambda: vlfeat.chi2(histograms[: len(ours)], histograms))
+    peers = {"VLFeat": theirs, "scikit-learn": timed(lambda: additive_chi2_kernel(histograms[: len(ours)], histograms))[1]}
+    error = (abs(distances - ours)[distances > 0] / distances[distances > 0]).max()
+    small = histograms[:32], histograms[32:64]
+    ratios = timed(partial(vlfeat.chi2, *small))[1] / timed(partial(sparsight.chi2_distances, *small))[1]
+    whole = min(peers.values()) / timed(lambda: sparsight.chi2_distances(histograms[: len(ours)], histograms))[1]
+    check = require(error < 1e-3, f"Largest relative difference {error:.0e}")
+    report("χ²", "a pair", ours.size, peers, check, f"{ratios:.0f}× for 32 × 32, {whole:.0f}× for all")
+
+
+def svm() -> None:
+    vectors, labels = load("vectors"), load("labels").astype(int)
+    problem = liblinearutil.problem(labels, csr_matrix(vectors, dtype=float))
+    model, theirs = timed(lambda: liblinearutil.train(problem, "-s 1 -c 5 -B 1 -q"))
+    planes = np.ctypeslib.as_array(model.w, (vectors.shape[1] + 1, labels.max() + 1))
+    signs = np.where(labels[:, None] == np.arange(labels.max() + 1), 1, -1)
+
+    def objective(weights: Array, bias: Array) -> float:
+        return float(((weights**2).sum() + (bias**2).sum()) / 2 + 5 * (np.maximum(1 - signs * (vectors @ weights + bias), 0) ** 2).sum())
+
+    ratio = objective(load("svm-weights"), load("svm-bias")) / objective(planes[:-1], planes[-1])
+    check = require(ratio < 1.001, f"Objective {ratio:.4f} of the peer's")
+    report("Linear SVM", f"{len(vectors):,} × {vectors.shape[1]:,}", 1, {"LIBLINEAR": theirs}, check)
+    linfa = OURS["linfa"]
+    OURS["Linear SVM"], check = linfa["ours"], require(linfa["agreement"] > 0.8, f"{linfa['agreement']:.0%} of the answers on other classes")
+    report("Linear SVM", "300 images of 10 classes", 1, {"linfa-svm": linfa["theirs"]}, check)
 
 
 def lc_mtjsr() -> None:
-    kernel, cross, labels, ours = load("kernel"), load("cross"), load("labels"), load("scores")
-    sample = range(0, len(cross), len(cross) // 100)
+    kernel, cross, labels, ours = load("kernel"), load("cross"), load("kernel-labels"), load("scores")
+    sample, weight = range(0, len(cross), len(cross) // 100), OURS["lc-mtjsr lambda"]
 
     def solve(query: Array) -> Array:
         system = kernel.copy()
-        system[np.diag_indices_from(system)] += OURS["lc-mtjsr"]["lambda"] * (2 - 2 * query)
+        system[np.diag_indices_from(system)] += weight * (2 - 2 * query)
         return np.asarray(cho_solve(cho_factor(system.T, overwrite_a=True, check_finite=False), query, False, False))
 
     solutions, seconds = timed(lambda: [solve(cross[index]) for index in sample])
-    blocks = kernel * (labels[:, None] == labels)
-    scores = [
-        np.bincount(labels.astype(int), w * (2 * cross[i] - blocks @ w)) for i, w in zip(sample, solutions, strict=True)
-    ]
-    check = f"largest difference in a score {abs(ours[sample] - np.array(scores)).max():.0e}"
-    stage = f"LC-MTJSR, {len(kernel):,} training images, a query of {len(cross):,}"
-    report(stage, "lc-mtjsr", "LAPACK Cholesky for each", seconds / len(sample) * len(cross), len(cross), check)
-
-
-def main() -> None:
-    print("| Stage | Ours | Peer | Its time | Ratio | Agreement |\n|---|---|---|---|---|---|")
-    sift()
-    lasso()
-    joint("slsc-paper")
-    joint("slsc")
-    svm()
-    chi2()
-    lc_mtjsr()
+    blocks, theirs = kernel * (labels[:, None] == labels), seconds / len(sample) * len(cross)
+    scores = [np.bincount(labels.astype(int), w * (2 * cross[i] - blocks @ w)) for i, w in zip(sample, solutions, strict=True)]
+    check = require((error := abs(ours[sample] - np.array(scores)).max()) < 1e-3, f"Largest difference in a score {error:.0e}")
+    python = timed(lambda: sparsight.LCMTJSRClassifier(weight).fit(kernel, labels).predict(cross), 2)[1]
+    report("LC-MTJSR", "a query", len(cross), {"LAPACK's Cholesky for each": theirs}, check, f"{theirs / python:.0f}×")
 
 
 if __name__ == "__main__":
-    main()
+    sparsight.set_threads(1)
+    header("Stage", "Ours", "Peer", "Its time", "Ratio", "Through Python", "Agreement")
+    for measure in (sift, lasso, joint, centres, fisher, chi2, svm, lc_mtjsr):
+        if measure.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            measure()

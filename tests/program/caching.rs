@@ -50,10 +50,7 @@ fn cold_cached_damaged_and_single_threaded_runs_agree() {
         // From the last stage back, so that each stage is once rebuilt from the cached one before it.
         let kinds = ["classifier", "kernel", "features", "codebook"];
         for count in 1..=kinds.len() {
-            let entries = kinds[..count]
-                .iter()
-                .flat_map(|kind| walkdir::WalkDir::new(sandbox.path("cache/v1").join(kind)).min_depth(2));
-            for path in entries.map(|entry| entry.unwrap().into_path()) {
+            for path in kinds[..count].iter().flat_map(|kind| sandbox.entries(kind)) {
                 let mut bytes = std::fs::read(&path).unwrap();
                 *bytes.last_mut().unwrap() ^= 0x40;
                 std::fs::write(path, bytes).unwrap();

@@ -4,6 +4,11 @@
 mod caching;
 mod distances;
 mod evaluation;
+mod faults;
+mod fetching;
+mod folders;
 mod models;
 mod refusals;
+mod reports;
 mod sandbox;
+mod stages;

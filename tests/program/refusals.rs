@@ -12,7 +12,7 @@ fn each_refusal_names_its_cause() {
         ("run data/figure-000", 1, "one folder for each class"),
         ("run data --train 10", 2, "class 'figure-000' has 10"),
         ("run data --train 0", 2, "--train"),
-        ("run data --preset best", 2, "unknown preset 'best'; choose one of slsc"),
+        ("run data --preset slcs", 2, "unknown preset 'slcs'; did you mean 'slsc'"),
         ("run data --set classifier.cost=1", 2, "unknown setting classifier.cost"),
         ("run data --config wrong.toml", 2, "wrong.toml: the recipe is not valid TOML"),
         ("run data --config absent.toml", 2, "absent.toml"),
@@ -22,6 +22,9 @@ fn each_refusal_names_its_cause() {
         ("run data --out mine", 2, "would be replaced"),
         ("train data -o small.toml", 2, "is not a model"),
         ("predict model data --csv small.toml", 2, "is not a table of predictions"),
+        ("compare data", 1, "give a folder that `sparsight run` wrote"),
+        ("run data --shard 3/2", 2, "give I/N"),
+        ("sweep data --preset spm --vary classifier.c=1,-1", 2, "classifier.c must be"),
         ("dataset synth data", 2, "not empty"),
     ] {
         sandbox.refuses(line, status, expected);

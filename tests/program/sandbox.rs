@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -33,6 +34,8 @@ descriptor = { kind = "hsv" }
 encoder = { kind = "llc", atoms = 16 }
 kernel = "intersection"
 "#;
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_sparsight");
 
 pub struct Sandbox(TempDir);
 
@@ -70,12 +73,33 @@ impl Sandbox {
         fs::rename(self.path(from), self.path(to)).unwrap();
     }
 
-    pub fn run(&self, line: &str) -> Output {
-        let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_sparsight"));
+    /// A shell's `script`, in which `$0` is the program.
+    pub fn shell(&self, script: &str) -> Output {
+        finish(self.prepare("sh").args(["-c", script, PROGRAM]))
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.prepare(PROGRAM);
+        command.args(line.split_whitespace());
+        command
+    }
+
+    fn prepare(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
         command.current_dir(&self.0).env("SPARSIGHT_CACHE", "cache").env("SPARSIGHT_DATA", "public");
-        let output = command.args(line.split_whitespace()).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Output { status: output.status.code().unwrap(), out, err }
+        // Nothing here may leave the machine: a download that no test has redirected fails at once.
+        command.env("HF_ENDPOINT", "no address").env("NO_PROXY", "127.0.0.1");
+        command
+    }
+
+    /// The entries of one kind in the cache.
+    pub fn entries(&self, kind: &str) -> Vec<PathBuf> {
+        let files = walkdir::WalkDir::new(self.path("cache/v1").join(kind)).min_depth(2).into_iter().flatten();
+        files.filter(|file| file.file_name().len() == 62).map(walkdir::DirEntry::into_path).collect()
+    }
+
+    pub fn run(&self, line: &str) -> Output {
+        finish(&mut self.command(line))
     }
 
     /// The result of a command that must succeed.
@@ -96,6 +120,17 @@ impl Sandbox {
         let records = csv::Reader::from_path(self.path(name)).unwrap().into_records();
         records.map(|record| record.unwrap().iter().map(String::from).collect()).collect()
     }
+}
+
+pub fn finish(command: &mut Command) -> Output {
+    let output = command.output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Output { status: output.status.code().unwrap(), out, err }
+}
+
+/// How much one stage computed.
+pub fn count(run: &Value, stage: &str) -> u64 {
+    list(&run["stages"]).iter().find(|found| found["name"] == stage).unwrap()["computed"].as_u64().unwrap()
 }
 
 pub fn list(value: &Value) -> &[Value] {

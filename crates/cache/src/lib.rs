@@ -2,6 +2,16 @@
 //!
 //! An entry lies at `<root>/v1/<kind>/<2 hex digits>/<62 hex digits>`. It holds a BLAKE3 checksum, keyed by the
 //! entry's own key, and then the payload. So a damaged or misplaced entry reads as absent, never as wrong data.
+//!
+//! ```
+//! use sparsight_cache::{Cache, Key};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let (cache, key) = (Cache::open(folder.path())?, Key::new("square", 1).with(&12));
+//! cache.put("numbers", key, b"144")?;
+//! assert_eq!(cache.get("numbers", key), Some(b"144".to_vec()));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod upkeep;
 
@@ -43,7 +53,7 @@ impl Key {
     /// This key, made to depend on `bytes` too.
     pub fn with_bytes(self, bytes: &[u8]) -> Self {
         let mut hasher = blake3::Hasher::new_keyed(self.0.as_bytes());
-Self(if bytes.len() > PARALLEL_HASH { hasher.update_rayon(bytes) } else { hasher.update(bytes) }.finalize())
+        Self(if bytes.len() > PARALLEL_HASH { hasher.update_rayon(bytes) } else { hasher.update(bytes) }.finalize())
     }
 
     /// This key, made to depend on `settings` too.
@@ -142,7 +152,8 @@ impl Replacement {
     pub fn add(&mut self, path: &Path, write: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // `create_new` gives the user's usual permissions, where a temporary file's would be private.
-        let mut file = tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, |path| fs::File::create_new(path))?;
+        let mut file =
+            tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, |path| fs::File::create_new(path))?;
         write(file.as_file_mut())?;
         self.0.push((file.into_temp_path(), path.to_owned()));
         Ok(())

@@ -30,8 +30,13 @@ impl Entry {
         let (name, prefix, kind, used) = (names.next()??, names.next()??, names.next()??, facts.modified().ok()?);
         let key = blake3::Hash::from_hex([prefix, name].concat()).ok().map(Key);
         let is_abandoned = name.starts_with(UNFINISHED) && used + RENEWAL < SystemTime::now();
-        (prefix.len() == 2 && (key.is_some() || is_abandoned))
-            .then(|| Self { kind: kind.to_owned(), bytes: facts.len(), used, path: file.path().to_owned(), key })
+        (prefix.len() == 2 && (key.is_some() || is_abandoned)).then(|| Self {
+            kind: kind.to_owned(),
+            bytes: facts.len(),
+            used,
+            path: file.path().to_owned(),
+            key,
+        })
     }
 
     /// Whether its contents match its checksum.
@@ -41,7 +46,8 @@ impl Entry {
 
     /// Removes it, unless another process has.
     pub fn remove(&self) -> io::Result<()> {
-        fs::remove_file(&self.path).or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) })
+        fs::remove_file(&self.path)
+            .or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) })
     }
 }
 

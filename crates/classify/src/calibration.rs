@@ -33,7 +33,8 @@ pub(crate) struct Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     pub(crate) fn new(scores: ArrayView2<'a, f32>, truths: &'a Labels, sizes: &[usize]) -> Self {
-        let logarithms: Array1<f32> = sizes.iter().map(|&size| (size.max(1) as f32 / sizes[0].max(1) as f32).ln()).collect();
+        let logarithms: Array1<f32> =
+            sizes.iter().map(|&size| (size.max(1) as f32 / sizes[0].max(1) as f32).ln()).collect();
         let shares = truths.balancing_weights().iter().map(|weight| weight / truths.len() as f32).collect();
         Self { scores, truths: truths.as_slice(), shares, leanings: &logarithms - logarithms.mean().unwrap_or(0.0) }
     }
@@ -61,7 +62,8 @@ impl<'a> Evidence<'a> {
             let (loss, slopes, probabilities) = &state;
             let gradient = [(slopes * &self.scores).sum(), slopes.dot(&self.leanings).sum()].map(f64::from);
             let [a, b, c] = self.curvature(probabilities);
-            let step = [c * gradient[0] - b * gradient[1], a * gradient[1] - b * gradient[0]].map(|part| part / (a * c - b * b));
+            let step = [c * gradient[0] - b * gradient[1], a * gradient[1] - b * gradient[0]]
+                .map(|part| part / (a * c - b * b));
             if step[0] * gradient[0] + step[1] * gradient[1] < 1e-6 {
                 break;
             }
@@ -80,8 +82,11 @@ impl<'a> Evidence<'a> {
     /// The covariances of score and leaning under the probabilities: the Hessian's three entries.
     fn curvature(&self, probabilities: &Array2<f32>) -> [f64; 3] {
         let mut sums = [1e-12, 0.0, 1e-6];
-        for ((probabilities, scores), share) in probabilities.outer_iter().zip(self.scores.outer_iter()).zip(&self.shares) {
-            let (scores, leanings) = (&scores - probabilities.dot(&scores), &self.leanings - probabilities.dot(&self.leanings));
+        for ((probabilities, scores), share) in
+            probabilities.outer_iter().zip(self.scores.outer_iter()).zip(&self.shares)
+        {
+            let (scores, leanings) =
+                (&scores - probabilities.dot(&scores), &self.leanings - probabilities.dot(&self.leanings));
             let weighted = &probabilities * &scores;
             let terms = [weighted.dot(&scores), weighted.dot(&leanings), (&probabilities * &leanings).dot(&leanings)];
             sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += f64::from(share * term));

@@ -73,8 +73,7 @@ impl Fusion {
         let sample = labels.sample(self.sample);
         let sampled = kernels.iter().map(|kernel| gather(kernel.view(), &sample, &sample)).collect();
         let blend = self.choose(sampled, &labels.select(&sample)?)?;
-        let mut system = system(mix(kernels, &blend.factors), blend.penalty, labels);
-        if std::env::var_os("FSVM").is_some() { system = mix(kernels, &blend.factors); let p = blend.svm().solve(system.view(), labels, 0).value; return Ok(Expansion { weights: blend.shares, ..Expansion::of_mixture(p, blend.factors) }); }
+        let system = system(mix(kernels, &blend.factors), blend.penalty, labels);
         let weights = shifted_solve(system.view(), 0.0, targets(labels).view()).ok_or_else(indefinite)?;
         let planes = Hyperplanes { bias: weights.sum_axis(Axis(0)) * CONSTANT, weights };
         Ok(Expansion { weights: blend.shares, ..Expansion::of_mixture(planes, blend.factors) })
@@ -87,7 +86,8 @@ impl Fusion {
         kernels.iter().try_for_each(|kernel| check_matrix("a kernel", kernel.view(), (labels.len(), labels.len())))?;
         // The floor keeps a kernel that is the same for all images from magnifying its rounding error.
         let floor = |kernel: &Array2<f32>| 1e-3 * f64::from(kernel.diag().mean().unwrap_or(0.0)).max(1e-9);
-        let variances: Vec<f32> = kernels.iter().map(|kernel| variance(kernel.view()).max(floor(kernel)) as f32).collect();
+        let variances: Vec<f32> =
+            kernels.iter().map(|kernel| variance(kernel.view()).max(floor(kernel)) as f32).collect();
         kernels.iter_mut().zip(&variances).for_each(|(kernel, &variance)| *kernel /= variance);
         let mut search = Search { kernels: &kernels, labels, calibration: [1.0, 0.0] };
         let mut point = [vec![0.0; kernels.len()], vec![PENALTIES[0].ln()]].concat();
@@ -122,12 +122,19 @@ fn unpack(point: &[f64]) -> (Vec<f32>, f64) {
 /// `K + λI` with the intercept, and with a smaller penalty for the images of smaller classes.
 fn system(kernel: Array2<f32>, penalty: f64, labels: &Labels) -> Array2<f32> {
     let mut system = kernel + CONSTANT;
-    system.diag_mut().iter_mut().zip(labels.balancing_weights()).for_each(|(own, weight)| *own += penalty as f32 / weight);
+    system
+        .diag_mut()
+        .iter_mut()
+        .zip(labels.balancing_weights())
+        .for_each(|(own, weight)| *own += penalty as f32 / weight);
     system
 }
 
 fn targets(labels: &Labels) -> Array2<f32> {
-    Array2::from_shape_fn((labels.len(), labels.classes()), |(image, class)| if labels.as_slice()[image] == class { 1.0 } else { -1.0 })
+    Array2::from_shape_fn(
+        (labels.len(), labels.classes()),
+        |(image, class)| if labels.as_slice()[image] == class { 1.0 } else { -1.0 },
+    )
 }
 
 fn indefinite() -> Error {
@@ -146,17 +153,20 @@ impl Search<'_> {
         let ((shares, penalty), targets) = (unpack(point), targets(self.labels));
         let system = system(mix(self.kernels, &shares), penalty, self.labels);
         let inverse = shifted_inverse(system.view(), 0.0).ok_or_else(indefinite)?;
-        let (duals, own) = (par_product(inverse.view(), targets.view()), inverse.diag().to_owned().insert_axis(Axis(1)));
+        let (duals, own) =
+            (par_product(inverse.view(), targets.view()), inverse.diag().to_owned().insert_axis(Axis(1)));
         let misses = &duals / &own;
         let scores = targets - &misses;
         let evidence = Evidence::new(scores.view(), self.labels, &self.labels.sizes());
         self.calibration = evidence.minimise(self.calibration);
         let (loss, slopes, _) = evidence.loss(self.calibration);
         let pulls = slopes * self.calibration[0] / &own;
-        let spreads: Array1<f32> = Zip::from(pulls.rows()).and(misses.rows()).map_collect(|pull, miss| -pull.dot(&miss));
+        let spreads: Array1<f32> =
+            Zip::from(pulls.rows()).and(misses.rows()).map_collect(|pull, miss| -pull.dot(&miss));
         let mut gradient = par_product((&inverse * &spreads).view(), inverse.view());
         add_product(gradient.view_mut(), 1.0, par_product(inverse.view(), pulls.view()).view(), duals.t());
-        let along = |kernel: &Array2<f32>| rows(kernel).zip(rows(&gradient)).map(|(a, b)| f64::from(dot(a, b))).sum::<f64>();
+        let along =
+            |kernel: &Array2<f32>| rows(kernel).zip(rows(&gradient)).map(|(a, b)| f64::from(dot(a, b))).sum::<f64>();
         let raw: Vec<f64> = self.kernels.iter().map(along).collect();
         let common: f64 = raw.iter().zip(&shares).map(|(slope, &share)| slope * f64::from(share)).sum();
         let (prior, logarithms) = (PRIOR / self.labels.len() as f64, &point[..shares.len()]);

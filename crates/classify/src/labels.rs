@@ -90,7 +90,8 @@ impl Labels {
                 .filter(|class| class.clone().all(is_dealt))
                 .flat_map(|class| class.take(1).map(|index| turns[index]))
                 .collect();
-            let (held_out, kept) = (0..self.len()).partition(|&index| is_dealt(index) && !needed.contains(&turns[index]));
+            let (held_out, kept) =
+                (0..self.len()).partition(|&index| is_dealt(index) && !needed.contains(&turns[index]));
             Fold { kept, held_out }
         };
         (0..count).map(fold).filter(|fold| count > 1 && !fold.held_out.is_empty()).collect()

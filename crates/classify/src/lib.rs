@@ -2,6 +2,17 @@
 //!
 //! Training takes one square kernel for each task (a feature, or a pyramid level of one). Scores have a row for each
 //! query and a column for each class, and the largest wins.
+//!
+//! ```
+//! use ndarray::{Array2, array};
+//! use sparsight_classify::{Classifier, Labels, LcMtjsr, Queries};
+//!
+//! let labels = Labels::new(vec![0, 1], 2)?;
+//! let fitted = Classifier::LcMtjsr(LcMtjsr::default()).fit(vec![Array2::eye(2)], &labels, 0)?.value;
+//! let scores = fitted.scores(&[Queries { cross: array![[0.1, 0.8]], own: array![1.0] }])?.value;
+//! assert!(scores[[0, 1]] > scores[[0, 0]]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod calibration;
 mod definite;
@@ -17,13 +28,13 @@ use serde::{Deserialize, Serialize};
 use sparsight_math::{Error, Result, add_product, require, require_finite};
 
 pub use calibration::Calibration;
-pub use fusion::{Blend, Fusion};
 pub use definite::{is_semidefinite, lift_spectrum};
+pub use fusion::{Blend, Fusion};
 pub use labels::{Fold, Labels};
 pub use lp_beta::LpBeta;
 pub use mkl::Mkl;
-pub use represent::{LcMtjsr, LocalitySolver, Reading, Representer, Sparse, Task};
 use represent::Method;
+pub use represent::{LcMtjsr, LocalitySolver, Reading, Representer, Sparse, Task};
 pub use svm::{Hyperplanes, Loss, Svm, Vectors};
 
 /// A kind of classifier with its settings.
@@ -44,8 +55,8 @@ pub enum Classifier {
     Mkl(Mkl),
     /// One SVM for each kernel, mixed by a linear programme.
     LpBeta(LpBeta),
-/// Ridge regression whose kernel weights and penalty minimise its leave-one-out loss.
-Fusion(Fusion),
+    /// Ridge regression whose kernel weights and penalty minimise its leave-one-out loss.
+    Fusion(Fusion),
 }
 
 /// One task's kernel values for a batch of queries.
@@ -123,7 +134,7 @@ impl Classifier {
             Self::LcMtjsr(settings) => settings.check(),
             Self::Mkl(settings) => settings.check(),
             Self::LpBeta(settings) => settings.check(),
-Self::Fusion(settings) => settings.check(),
+            Self::Fusion(settings) => settings.check(),
         }
     }
 

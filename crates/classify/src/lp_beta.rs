@@ -16,7 +16,6 @@ use sparsight_math::matrix::{gather, rows_mut};
 use sparsight_math::vector::argmax;
 use sparsight_math::{Error, Result, require_range};
 
-
 use crate::{Expansion, Labels, Outcome, Svm, mix};
 
 /// The cutting planes stop within this of the best soft margin.
@@ -56,7 +55,7 @@ impl LpBeta {
         for fold in &folds {
             let kept = labels.select(&fold.kept)?;
             let train = |kernel: &Array2<f32>| {
-                self.svm.solve(gather(kernel.view(), &fold.kept, &fold.kept).view(),  &kept, seed)
+                self.svm.solve(gather(kernel.view(), &fold.kept, &fold.kept).view(), &kept, seed)
             };
             for ((scores, kernel), planes) in
                 scores.iter_mut().zip(kernels).zip(kernels.par_iter().map(train).collect::<Vec<_>>())
@@ -74,7 +73,7 @@ impl LpBeta {
         };
         let (mut coefficients, mut bias) = (Vec::new(), Array1::zeros(labels.classes()));
         for (kernel, &weight) in kernels.iter().zip(&weights) {
-            let planes = self.svm.solve(kernel.view(),  labels, seed).report_to(&mut warnings);
+            let planes = self.svm.solve(kernel.view(), labels, seed).report_to(&mut warnings);
             bias.scaled_add(weight, &planes.bias);
             coefficients.push(planes.weights * weight);
         }

@@ -99,7 +99,7 @@ impl Mkl {
     }
 
     fn try_weights(&self, weights: Vec<f32>, kernels: &[Array2<f32>], labels: &Labels, seed: u64) -> Trial {
-        let planes = self.svm.solve(mix(kernels, &weights).view(),  labels, seed);
+        let planes = self.svm.solve(mix(kernels, &weights).view(), labels, seed);
         let duals = &planes.value.weights;
         let total = |values: Array2<f32>| values.fold(0.0, |sum, &value| sum + f64::from(value));
         let norms: Vec<f64> =
@@ -107,8 +107,8 @@ impl Mkl {
         let mixed_norm: f64 = norms.iter().zip(&weights).map(|(norm, &weight)| norm * f64::from(weight)).sum();
         let ridges: Array1<f32> = self.svm.dual_terms(labels).iter().map(|(ridge, _)| ridge).copied().collect();
         let intercepts = f64::from(duals.sum_axis(ndarray::Axis(0)).dot(&planes.value.bias));
-        let objective =
-            total(duals.abs() - duals * duals * ridges.insert_axis(ndarray::Axis(1)) / 2.0) - 0.5 * (mixed_norm + intercepts);
+        let objective = total(duals.abs() - duals * duals * ridges.insert_axis(ndarray::Axis(1)) / 2.0)
+            - 0.5 * (mixed_norm + intercepts);
         Trial { weights, planes, norms, mixed_norm, objective }
     }
 }

@@ -43,7 +43,7 @@ fn hinge_scores_agree_with_linfa_on_linear_and_gaussian_kernels() {
             gram(vectors.view())
         };
         // linfa leaves the intercept free, which a large constant feature approaches.
-        let svm = Svm { c: 1.0, loss: Loss::Hinge, bias: 15.0, tolerance: 1e-4, epochs: 200_000 };
+        let svm = Svm { c: 1.0, loss: Loss::Hinge, bias: 15.0, tolerance: 1e-4, epochs: 200_000, balanced: false };
         let planes = svm.fit_kernel(kernel.view(), &Labels::new(of.clone(), 3).unwrap(), 0).unwrap().value;
         let ours = planes.scores(kernel.view()).unwrap();
         for class in 0..3 {
@@ -110,9 +110,53 @@ fn lp_beta_gives_noise_the_least_weight_and_classifies() {
 
 #[test]
 fn folds_hold_out_each_image_once_and_never_a_whole_class() {
-    let folds = Labels::new(vec![0, 1, 1, 2, 2, 2, 2], 3).unwrap().folds(3);
+    let folds = Labels::new(vec![0, 1, 1, 2, 2, 2, 2], 3).unwrap().folds(3, None);
     let mut held_out: Vec<usize> = folds.iter().flat_map(|fold| fold.held_out.clone()).collect();
     held_out.sort_unstable();
     assert_eq!(held_out, [1, 2, 3, 4, 5, 6]);
     assert!(folds.iter().all(|fold| fold.kept.contains(&0) && (fold.kept.contains(&1) || fold.kept.contains(&2))));
+}
+
+#[test]
+fn folds_keep_groups_whole() {
+    let groups = [0, 0, 1, 1, 0, 2, 2, 3];
+    let folds = Labels::new(vec![0, 0, 0, 0, 1, 1, 1, 1], 2).unwrap().folds(2, Some(&groups));
+    assert_eq!(folds.len(), 2);
+    assert!(
+        folds
+            .iter()
+            .all(|fold| fold.kept.iter().all(|&kept| fold.held_out.iter().all(|&out| groups[kept] != groups[out])))
+    );
+}
+
+#[test]
+fn fusion_starves_noise_whatever_its_scale_and_solves_its_ridge() {
+    let (mut kernels, of) = useful_and_noisy_kernels();
+    kernels[2] *= 1000.0;
+    let (labels, fusion) = (Labels::new(of.clone(), 4).unwrap(), Fusion::default());
+    let blend = fusion.choose(kernels.clone(), &labels).unwrap();
+    assert!(blend.shares[2] < 0.2 * blend.shares[0].min(blend.shares[1]), "{blend:?}");
+    let fitted = Classifier::Fusion(fusion).fit(kernels.clone(), &labels, 0).unwrap().value;
+    let queries: Vec<_> = kernels.into_iter().map(|cross| Queries { cross, own: Array1::ones(60) }).collect();
+    let (scores, Fitted::Expansion(expansion)) = (fitted.scores(&queries).unwrap().value, fitted) else {
+        panic!("fusion is an expansion")
+    };
+    // At the optimum, what is left of each target is the penalty times its coefficient.
+    for ((image, class), score) in scores.indexed_iter() {
+        let left = blend.penalty as f32 * expansion.coefficients[0][[image, class]] / blend.factors[0];
+        assert!((score + left - if of[image] == class { 1.0 } else { -1.0 }).abs() < 0.01);
+    }
+}
+
+#[test]
+fn calibration_recovers_the_odds_that_made_the_labels() {
+    let (scores, draws) = (uniform(&mut seeded(0), 8000, 1).into_flat(), uniform(&mut seeded(1), 8000, 1).into_flat());
+    let label = |image: usize| usize::from((draws[image] + 1.0) / 2.0 < 1.0 / (1.0 + (-3.0 * scores[image]).exp()));
+    let mut images: Vec<usize> = (0..8000).collect();
+    images.sort_by_key(|&image| label(image));
+    // The classifier leans towards class 0, the larger, by 0.4.
+    let seen = Array2::from_shape_fn((8000, 2), |(row, class)| [0.4, scores[images[row]]][class]);
+    let truths = Labels::new(images.iter().map(|&image| label(image)).collect(), 2).unwrap();
+    let Calibration { sharpness, offsets } = Calibration::fit(seen.view(), &truths, &[280, 20]).unwrap();
+    assert!((sharpness - 3.0).abs() < 0.2 && (offsets[1] - offsets[0] - 0.4).abs() < 0.03, "{sharpness} {offsets:?}");
 }

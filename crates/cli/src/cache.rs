@@ -73,7 +73,8 @@ impl Command {
 fn list(cache: &Cache, console: &Console) -> Result<()> {
     let (entries, mut kinds) = (cache.entries(), BTreeMap::<&str, Vec<&Entry>>::new());
     entries.iter().for_each(|entry| kinds.entry(&entry.kind).or_default().push(entry));
-    let days = |entries: &[&Entry]| [entries[0], entries[entries.len() - 1]].map(|entry| age(entry).as_secs_f64() / 86_400.0);
+    let days =
+        |entries: &[&Entry]| [entries[0], entries[entries.len() - 1]].map(|entry| age(entry).as_secs_f64() / 86_400.0);
     let rows = kinds.iter().map(|(kind, entries)| {
         let [oldest, newest] = days(entries).map(|days| format!("{days:.1}"));
         [(*kind).to_owned(), entries.len().to_string(), in_units(bytes(entries.iter().copied())), oldest, newest]
@@ -81,22 +82,34 @@ fn list(cache: &Cache, console: &Console) -> Result<()> {
     let table = Table::new(["kind", "entries", "size", "days unused, most", "least"], 1).with(rows);
     let described = |(kind, entries): (&&str, &Vec<&Entry>)| json!({ "kind": kind, "entries": entries.len(), "bytes": bytes(entries.iter().copied()), "days_unused": days(entries) });
     let summary = json!({ "path": cache.root().to_string_lossy(), "entries": entries.len(), "bytes": bytes(&entries), "kinds": kinds.iter().map(described).collect::<Vec<_>>() });
-    console.result(&summary, &format!("{}\n{} in {}\n", table.to_text(), in_units(bytes(&entries)), cache.root().display()))
+    console.result(
+        &summary,
+        &format!("{}\n{} in {}\n", table.to_text(), in_units(bytes(&entries)), cache.root().display()),
+    )
 }
 
 fn verify(cache: &Cache, removes: bool, console: &Console) -> Result<()> {
     let entries = cache.entries();
     console.begin("entries", entries.len());
-    let damaged: Vec<_> = entries.par_iter().inspect(|_| console.advance(1)).filter(|entry| !entry.is_whole()).collect();
+    let damaged: Vec<_> =
+        entries.par_iter().inspect(|_| console.advance(1)).filter(|entry| !entry.is_whole()).collect();
     for entry in &damaged {
         if removes {
             remove(entry)?;
         } else {
-            console.fail(format_args!("{} is damaged; a run computes it again, and --remove deletes it", entry.path.display()));
+            console.fail(format_args!(
+                "{} is damaged; a run computes it again, and --remove deletes it",
+                entry.path.display()
+            ));
         }
     }
     let paths: Vec<_> = damaged.iter().map(|entry| entry.path.to_string_lossy()).collect();
-    let text = format!("{} of {} entries {}\n", damaged.len(), entries.len(), if removes { "were damaged and removed" } else { "are damaged" });
+    let text = format!(
+        "{} of {} entries {}\n",
+        damaged.len(),
+        entries.len(),
+        if removes { "were damaged and removed" } else { "are damaged" }
+    );
     console.result(&json!({ "entries": entries.len(), "damaged": paths }), &text)
 }
 
@@ -105,7 +118,10 @@ impl Prune {
         let entries = cache.entries();
         let (mut left, mut removed) = (bytes(&entries), 0);
         for entry in &entries {
-            if self.all || self.max_size.is_some_and(|most| left > most.0) || self.older_than.is_some_and(|most| age(entry) > most) {
+            if self.all
+                || self.max_size.is_some_and(|most| left > most.0)
+                || self.older_than.is_some_and(|most| age(entry) > most)
+            {
                 (!self.dry_run).then(|| remove(entry)).transpose()?;
                 (left, removed) = (left - entry.bytes, removed + 1);
             }

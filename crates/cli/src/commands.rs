@@ -8,11 +8,15 @@ use crate::{cache, compare, dataset, features, predict, run, status, sweep, trai
 
 /// Turns a folder of labelled images into a classifier and a benchmark, on a CPU.
 #[derive(Parser)]
-#[command(name = "sparsight", version, after_help = "Examples:
+#[command(
+    name = "sparsight",
+    version,
+    after_help = "Examples:
   sparsight demo
   sparsight run photos
   sparsight train photos -o photos.model
-  sparsight predict photos.model new/ --top 3")]
+  sparsight predict photos.model new/ --top 3"
+)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -46,13 +50,17 @@ pub enum Command {
   sparsight run labels.csv --folds 5 --set image.max_side=500")]
     Run(run::Run),
     /// Evaluate a grid of settings, and compare the runs
-    #[command(after_help = "Example:\n  sparsight sweep photos --preset scspm --vary classifier.c=1,10 --vary image.max_side=200,300")]
+    #[command(
+        after_help = "Example:\n  sparsight sweep photos --preset scspm --vary classifier.c=1,10 --vary image.max_side=200,300"
+    )]
     Sweep(sweep::Sweep),
     /// Show what `run` would reuse, what it would compute, and why
     #[command(after_help = "Example:\n  sparsight status photos --set image.max_side=200")]
     Status(status::Status),
     /// Put several runs side by side, with their differences from the first
-    #[command(after_help = "Example:\n  sparsight compare sparsight-out/photos-default-1 sparsight-out/photos-fast-1 --format latex")]
+    #[command(
+        after_help = "Example:\n  sparsight compare sparsight-out/photos-default-1 sparsight-out/photos-fast-1 --format latex"
+    )]
     Compare(compare::Compare),
     /// Fit a recipe on every image and write one self-contained model
     #[command(after_help = "Example:\n  sparsight train photos -o photos.model")]
@@ -72,7 +80,10 @@ pub enum Command {
         name: Option<String>,
     },
     /// Check, download or generate a data set
-    #[command(subcommand, after_help = "Examples:\n  sparsight dataset check photos\n  sparsight dataset fetch caltech101")]
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  sparsight dataset check photos\n  sparsight dataset fetch caltech101"
+    )]
     Dataset(dataset::Command),
     /// List, verify or prune the cache
     #[command(subcommand, after_help = "Example:\n  sparsight cache prune --max-size 5GB --older-than 30d")]

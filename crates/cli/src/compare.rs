@@ -36,13 +36,20 @@ pub enum Format {
 impl Compare {
     pub fn execute(&self, console: &Console) -> Result<()> {
         let comparison = Comparison::read(&self.runs)?;
-        publish(&comparison, &OutFolder::new(self.out.as_deref(), "comparison", None, Comparison::foreign_file)?, self.format, console)
+        publish(
+            &comparison,
+            &OutFolder::new(self.out.as_deref(), "comparison", None, Comparison::foreign_file)?,
+            self.format,
+            console,
+        )
     }
 }
 
 /// Writes a comparison's files, and prints its table.
 pub fn publish(comparison: &Comparison, out: &Path, format: Format, console: &Console) -> Result<()> {
-    comparison.write(out).with_context(|| format!("cannot write to {}; free some space or choose another --out", out.display()))?;
+    comparison
+        .write(out)
+        .with_context(|| format!("cannot write to {}; free some space or choose another --out", out.display()))?;
     console.say(&format!("The plot is in {}\n", out.join("comparison.html").display()));
     let text = match format {
         Format::Text => comparison.to_text(),

@@ -27,7 +27,10 @@ impl Data {
         let named = Manifest::find(&name).ok().filter(|_| !data.exists());
         let path = if named.is_some() { places::data_home()?.join(&name) } else { data.to_owned() };
         if named.is_some() && !path.is_dir() {
-            bail!("{name} is not in {}; run `sparsight dataset fetch {name}`, or set SPARSIGHT_DATA to the folder above your copy", path.display());
+            bail!(
+                "{name} is not in {}; run `sparsight dataset fetch {name}`, or set SPARSIGHT_DATA to the folder above your copy",
+                path.display()
+            );
         }
         Ok(Self { dataset: Dataset::open(&path, splits)?, path, named })
     }
@@ -40,7 +43,10 @@ impl Data {
 
     pub fn name(&self) -> String {
         let path = self.path.canonicalize().unwrap_or_default();
-        if path.is_dir() { path.file_name() } else { path.file_stem() }.unwrap_or_default().to_string_lossy().into_owned()
+        if path.is_dir() { path.file_name() } else { path.file_stem() }
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// Opens the cache, and leaves out the unreadable images.
@@ -64,7 +70,14 @@ impl Data {
     }
 
     /// Computes the stages up to `last` into the cache.
-    pub fn advance(&self, plan: &Plan, recipe: &Recipe, (last, stages): (Step, &StageOptions), session: &Session, console: &Console) -> Result<()> {
+    pub fn advance(
+        &self,
+        plan: &Plan,
+        recipe: &Recipe,
+        (last, stages): (Step, &StageOptions),
+        session: &Session,
+        console: &Console,
+    ) -> Result<()> {
         Job::new(&self.dataset, plan, recipe, session)?.advance(last, stages.shard)?;
         let summary = json!({ "stages": session.stages(), "notes": session.notes() });
         console.result(&summary, &format!("Stopped after the {} stage; the cache holds the work\n", last.name()))

@@ -33,16 +33,24 @@ impl Features {
         if let Some(path) = images.files.iter().find(|path| path.to_string_lossy().contains(['\n', '\r'])) {
             bail!("{path:?} has a line break in its name, so {PATHS} cannot list it; rename it");
         }
-        let names: Vec<String> = model.recipe().channels.keys().map(|name| format!("{name}.npy")).chain([PATHS.to_owned()]).collect();
+        let names: Vec<String> =
+            model.recipe().channels.keys().map(|name| format!("{name}.npy")).chain([PATHS.to_owned()]).collect();
         let earlier = std::fs::read_to_string(out.join(OURS)).unwrap_or_default();
         for name in &names {
-            places::prepare_file(&out.join(name), |_| earlier.lines().any(|line| line == name), "from an earlier `features`")?;
+            places::prepare_file(
+                &out.join(name),
+                |_| earlier.lines().any(|line| line == name),
+                "from an earlier `features`",
+            )?;
         }
         let (matrices, failures) = model.features(&images.inputs(), console)?;
         let readable = images.files.iter().zip(&failures).filter(|(_, failure)| failure.is_none());
         let lines: Vec<String> = readable.map(|(path, _)| format!("{}\n", path.display())).collect();
         let write = || {
-            let (mut files, ours) = (Replacement::default(), earlier.lines().chain(names.iter().map(String::as_str)).collect::<BTreeSet<_>>());
+            let (mut files, ours) = (
+                Replacement::default(),
+                earlier.lines().chain(names.iter().map(String::as_str)).collect::<BTreeSet<_>>(),
+            );
             files.add(&out.join(OURS), |file| file.write_all(Vec::from_iter(ours).join("\n").as_bytes()))?;
             for (name, matrix) in names.iter().zip(&matrices) {
                 files.add(&out.join(name), |file| matrix.write_npy(BufWriter::new(file)).map_err(io::Error::other))?;

@@ -38,7 +38,8 @@ fn truth(file: &Path, top: &Path, classes: &[String]) -> Option<usize> {
         let exact = classes.iter().position(|class| *class == name);
         exact.or_else(|| classes.iter().position(|class| class.to_lowercase() == name.to_lowercase()))
     };
-    let named: Vec<usize> = file.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).filter_map(class_of).collect();
+    let named: Vec<usize> =
+        file.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).filter_map(class_of).collect();
     named.iter().rfind(|&&class| !classes[class].eq_ignore_ascii_case("train")).or(named.first()).copied()
 }
 
@@ -52,7 +53,10 @@ impl Inputs {
                 continue;
             }
             let listing = Listing::of(path)?;
-            listing.skipped.iter().for_each(|(file, reason)| console.note(&format!("skipped {}: {reason}", file.display())));
+            listing
+                .skipped
+                .iter()
+                .for_each(|(file, reason)| console.note(&format!("skipped {}: {reason}", file.display())));
             images.truths.extend(listing.images.iter().map(|file| truth(file, path, model.classes())));
             images.files.extend(listing.images);
         }

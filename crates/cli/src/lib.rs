@@ -33,7 +33,7 @@ use sparsight_report::Table;
 
 use crate::commands::{Arguments, Command, General};
 use crate::console::{Console, Outlet};
-pub use crate::places::open_cache;
+pub use crate::places::{open_cache, prepare_model_file};
 
 /// A fault in the call itself.
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +42,9 @@ struct WrongCall(String);
 
 /// Whether the call or the recipe is at fault, and not the data or the machine.
 pub fn is_wrong_call(error: &anyhow::Error) -> bool {
-    error.is::<WrongCall>() || error.is::<clap::Error>() || error.downcast_ref().is_some_and(sparsight_pipeline::Error::is_wrong_call)
+    error.is::<WrongCall>()
+        || error.is::<clap::Error>()
+        || error.downcast_ref().is_some_and(sparsight_pipeline::Error::is_wrong_call)
 }
 
 fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Arguments, clap::Error> {
@@ -54,14 +56,14 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = match parse(words) {
         Ok(arguments) => arguments,
         Err(help) => {
-help.print().ok();
-return help.exit_code() as u8;
-}
+            help.print().ok();
+            return help.exit_code() as u8;
+        }
     };
     let console = Console::new(if arguments.general.json { Outlet::Json } else { Outlet::Text });
     let outcome = execute(&arguments, &console);
     console.clear();
-    
+
     match outcome {
         Ok(()) => u8::from(console.has_failed()),
         Err(error) => {
@@ -78,7 +80,10 @@ pub fn call(words: impl IntoIterator<Item = OsString>, observer: &dyn Observer) 
     Ok(result.into_inner().unwrap_or_default())
 }
 
-fn execute(Arguments { command, general: General { cache, threads, .. } }: &Arguments, console: &Console) -> Result<()> {
+fn execute(
+    Arguments { command, general: General { cache, threads, .. } }: &Arguments,
+    console: &Console,
+) -> Result<()> {
     let cache = cache.as_deref();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build()?;
     pool.install(|| match command {
@@ -109,6 +114,7 @@ fn presets(name: Option<&str>, console: &Console) -> Result<()> {
     }
     let summary = |text: &str| text.lines().next().unwrap_or_default().trim_start_matches("# ").to_owned();
     let rows: Vec<_> = PRESETS.iter().map(|(name, text)| [(*name).to_owned(), summary(text)]).collect();
-    let list: Vec<_> = rows.iter().map(|[name, description]| json!({ "name": name, "description": description })).collect();
+    let list: Vec<_> =
+        rows.iter().map(|[name, description]| json!({ "name": name, "description": description })).collect();
     console.result(&list, &Table::new(["preset", "method"], 2).with(rows).to_text())
 }

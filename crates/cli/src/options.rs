@@ -40,7 +40,8 @@ impl RecipeOptions {
     }
 
     pub fn name(&self) -> String {
-        let stem = self.config.as_ref().and_then(|path| path.file_stem()).map(|stem| stem.to_string_lossy().into_owned());
+        let stem =
+            self.config.as_ref().and_then(|path| path.file_stem()).map(|stem| stem.to_string_lossy().into_owned());
         stem.or_else(|| self.preset.clone()).unwrap_or_else(|| DEFAULT_PRESET.to_owned())
     }
 
@@ -92,23 +93,51 @@ pub struct Experiment {
 impl Experiment {
     pub fn protocol(&self) -> Result<Protocol> {
         let splits = &self.splits;
-        let [val, test_cap, rounds, folds] = [splits.val, splits.test_cap, splits.rounds, splits.folds].map(|count| count.map(|count| count as usize));
-        Ok(Protocol { train: splits.train.clone(), folds, val, test_cap, rounds, seed: self.recipe.seed, pool: self.recipe.pinned()? })
+        let [val, test_cap, rounds, folds] =
+            [splits.val, splits.test_cap, splits.rounds, splits.folds].map(|count| count.map(|count| count as usize));
+        Ok(Protocol {
+            train: splits.train.clone(),
+            folds,
+            val,
+            test_cap,
+            rounds,
+            seed: self.recipe.seed,
+            pool: self.recipe.pinned()?,
+        })
     }
 
     /// The shell command that repeats the run in the folder `out`.
     pub fn command(&self, data: &Path, out: &Path) -> String {
         // A leading dash would make a path an option.
-        let text = |path: &Path| if path.to_string_lossy().starts_with('-') { format!("./{}", path.display()) } else { path.display().to_string() };
+        let text = |path: &Path| {
+            if path.to_string_lossy().starts_with('-') {
+                format!("./{}", path.display())
+            } else {
+                path.display().to_string()
+            }
+        };
         let (splits, sizes) = (&self.splits, self.splits.train.iter().map(Size::to_string).collect::<Vec<_>>());
-        let counts = [("--val", splits.val), ("--test-cap", splits.test_cap), ("--rounds", splits.rounds), ("--folds", splits.folds)];
-        let options = [("--config", Some(text(&out.join("recipe.toml")))), ("--train", (!sizes.is_empty()).then(|| sizes.join(",")))]
-            .into_iter()
-            .chain(counts.map(|(option, count)| (option, count.map(|count| count.to_string()))))
-            .chain([("--splits", &splits.splits), ("--codebooks-from", &self.recipe.codebooks_from)].map(|(option, path)| (option, path.as_deref().map(text))))
-            .chain([("--seed", Some(self.recipe.seed.to_string()))]);
-        let words: Vec<String> = options.filter_map(|(option, value)| Some([option.to_owned(), value?])).flatten().collect();
-        shlex::try_join(["sparsight", "run", &text(data)].into_iter().chain(words.iter().map(String::as_str))).unwrap_or_default()
+        let counts = [
+            ("--val", splits.val),
+            ("--test-cap", splits.test_cap),
+            ("--rounds", splits.rounds),
+            ("--folds", splits.folds),
+        ];
+        let options = [
+            ("--config", Some(text(&out.join("recipe.toml")))),
+            ("--train", (!sizes.is_empty()).then(|| sizes.join(","))),
+        ]
+        .into_iter()
+        .chain(counts.map(|(option, count)| (option, count.map(|count| count.to_string()))))
+        .chain(
+            [("--splits", &splits.splits), ("--codebooks-from", &self.recipe.codebooks_from)]
+                .map(|(option, path)| (option, path.as_deref().map(text))),
+        )
+        .chain([("--seed", Some(self.recipe.seed.to_string()))]);
+        let words: Vec<String> =
+            options.filter_map(|(option, value)| Some([option.to_owned(), value?])).flatten().collect();
+        shlex::try_join(["sparsight", "run", &text(data)].into_iter().chain(words.iter().map(String::as_str)))
+            .unwrap_or_default()
     }
 }
 

@@ -9,14 +9,16 @@ use crate::WrongCall;
 
 /// Where public data sets lie.
 pub fn data_home() -> Result<PathBuf> {
-    let home = std::env::var_os("SPARSIGHT_DATA").map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("sparsight")));
+    let home =
+        std::env::var_os("SPARSIGHT_DATA").map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("sparsight")));
     Ok(home.ok_or_else(|| WrongCall("there is no user data folder; set SPARSIGHT_DATA".to_owned()))?)
 }
 
 /// Opens the cache, which must not lie in the folder `data`.
 pub fn open_cache(given: Option<&Path>, data: Option<&Path>) -> Result<Cache> {
     let folder = given.map(Path::to_owned).or_else(|| Some(dirs::cache_dir()?.join("sparsight")));
-    let folder = folder.ok_or_else(|| WrongCall("there is no user cache folder; choose one with --cache".to_owned()))?;
+    let folder =
+        folder.ok_or_else(|| WrongCall("there is no user cache folder; choose one with --cache".to_owned()))?;
     data.map(|data| require_outside(&folder, data, "--cache")).transpose()?;
     Ok(Cache::open(&folder)?)
 }
@@ -61,6 +63,11 @@ pub fn prepare_file(path: &Path, is_ours: impl FnOnce(&Path) -> bool, kind: &str
     prepare_folder(std::path::absolute(path)?.parent().unwrap_or(path))
 }
 
+/// Fails unless a model may be written to `path`.
+pub fn prepare_model_file(path: &Path) -> Result<()> {
+    prepare_file(path, sparsight_pipeline::Model::is_model_file, "a model")
+}
+
 /// A folder for results. If it was made for them and none came, it is removed again.
 pub struct OutFolder {
     path: PathBuf,
@@ -69,11 +76,19 @@ pub struct OutFolder {
 
 impl OutFolder {
     /// The folder `given`, unless `foreign_file` finds a file in the way there, or else a new one called after `name`.
-    pub fn new(given: Option<&Path>, name: &str, data: Option<&Path>, foreign_file: fn(&Path) -> Option<&'static str>) -> Result<Self> {
+    pub fn new(
+        given: Option<&Path>,
+        name: &str,
+        data: Option<&Path>,
+        foreign_file: fn(&Path) -> Option<&'static str>,
+    ) -> Result<Self> {
         let Some(path) = given else { return Ok(Self { path: numbered_folder(name, data)?, is_new: true }) };
         data.map(|data| require_outside(path, data, "--out")).transpose()?;
         if let Some(file) = foreign_file(path) {
-            let problem = format!("{} is not as Sparsight wrote it and would be replaced; choose another --out", path.join(file).display());
+            let problem = format!(
+                "{} is not as Sparsight wrote it and would be replaced; choose another --out",
+                path.join(file).display()
+            );
             return Err(WrongCall(problem).into());
         }
         let is_new = !path.exists();

@@ -65,7 +65,8 @@ impl Answer<'_> {
     }
 
     fn line(&self) -> String {
-        self.guesses().fold(self.path.clone(), |line, guess| format!("{line}\t{}\t{:.3}", guess.label, guess.score)) + "\n"
+        self.guesses().fold(self.path.clone(), |line, guess| format!("{line}\t{}\t{:.3}", guess.label, guess.score))
+            + "\n"
     }
 
     /// The path, the answer, the error, and then the further guesses.
@@ -80,17 +81,27 @@ impl Answer<'_> {
 
 fn is_earlier_table(path: &Path) -> bool {
     let mut start = COLUMNS.join(",").into_bytes();
-    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == COLUMNS.join(",").as_bytes()
+    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == COLUMNS.join(",").as_bytes()
 }
 
 /// The accuracy on the images that have a class, given as their truth, the best guess, and whether it was unsure.
 fn accuracy(known: &[(usize, usize, bool)]) -> String {
     let percent = |is_counted: fn(bool) -> bool| {
         let counted = || known.iter().filter(|(.., unsure)| is_counted(*unsure));
-        format!("{:.2}% of {}", 100.0 * counted().filter(|(truth, guess, _)| truth == guess).count() as f64 / counted().count().max(1) as f64, counted().count())
+        format!(
+            "{:.2}% of {}",
+            100.0 * counted().filter(|(truth, guess, _)| truth == guess).count() as f64
+                / counted().count().max(1) as f64,
+            counted().count()
+        )
     };
     let by_class = mean_class_accuracy(known.iter().map(|&(truth, guess, _)| (truth, guess)));
-    let sure = if known.iter().any(|(.., unsure)| *unsure) { format!("; {} where it is sure", percent(|unsure| !unsure)) } else { String::new() };
+    let sure = if known.iter().any(|(.., unsure)| *unsure) {
+        format!("; {} where it is sure", percent(|unsure| !unsure))
+    } else {
+        String::new()
+    };
     format!("accuracy by the folders' names: {} images, {by_class:.2}% as a mean over classes{sure}", percent(|_| true))
 }
 
@@ -99,18 +110,34 @@ impl Predict {
         self.csv.iter().try_for_each(|path| places::prepare_file(path, is_earlier_table, "a table of predictions"))?;
         let (model, images) = self.inputs.open(console)?;
         if self.threshold.is_some() && !model.is_calibrated() {
-            return Err(WrongCall("--threshold needs a calibrated model; train it again, with two or more images a class".to_owned()).into());
+            return Err(WrongCall(
+                "--threshold needs a calibrated model; train it again, with two or more images a class".to_owned(),
+            )
+            .into());
         }
         let (classes, mut known, mut answers) = (model.classes(), Vec::new(), Vec::new());
         let top = classes.len().min(self.top as usize);
-        for ((path, &truth), outcome) in images.files.iter().zip(&images.truths).zip(model.predict(&images.inputs(), top, console)?) {
+        for ((path, &truth), outcome) in
+            images.files.iter().zip(&images.truths).zip(model.predict(&images.inputs(), top, console)?)
+        {
             let guesses = outcome.as_deref().unwrap_or_default();
             let unsure = guesses.first().zip(self.threshold).is_some_and(|(best, threshold)| best.score < threshold);
             known.extend(truth.zip(guesses.first()).map(|(truth, best)| (truth, best.class, unsure)));
-            let top: Vec<_> = guesses.iter().map(|&Guess { class, score, decision }| Named { label: &classes[class], score, decision }).collect();
+            let top: Vec<_> = guesses
+                .iter()
+                .map(|&Guess { class, score, decision }| Named { label: &classes[class], score, decision })
+                .collect();
             let best = top.first().map(|&best| if unsure { Named { label: UNSURE, ..best } } else { best });
-            let (truth, error) = (truth.map(|class| classes[class].as_str()), outcome.err().inspect(|error| console.fail(error)));
-            answers.push(Answer { path: path.to_string_lossy().into_owned(), best, unsure, top, truth, error: error.map(|error| error.to_string()) });
+            let (truth, error) =
+                (truth.map(|class| classes[class].as_str()), outcome.err().inspect(|error| console.fail(error)));
+            answers.push(Answer {
+                path: path.to_string_lossy().into_owned(),
+                best,
+                unsure,
+                top,
+                truth,
+                error: error.map(|error| error.to_string()),
+            });
         }
         if let Some(path) = &self.csv {
             let further = (2..=top).flat_map(|rank| [format!("label_{rank}"), format!("score_{rank}")]);
@@ -118,7 +145,10 @@ impl Predict {
             replace_file(path, |file| write_csv(file, &header, answers.iter().map(|answer| answer.cells(top))))
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
-        console.result(&answers, &answers.iter().filter(|answer| answer.error.is_none()).map(Answer::line).collect::<String>())?;
+        console.result(
+            &answers,
+            &answers.iter().filter(|answer| answer.error.is_none()).map(Answer::line).collect::<String>(),
+        )?;
         if !known.is_empty() {
             console.say(&accuracy(&known));
         }

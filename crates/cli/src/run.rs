@@ -61,7 +61,11 @@ impl Run {
         let name = format!("{}-{}", data.name(), experiment.recipe.name());
         let out = OutFolder::new(self.out.as_deref(), &name, Some(&data.path), foreign_file)?;
         let cache = data.screen(recipe, cache, console)?;
-        let (results, text) = Trial { given: &self.data, data: &data, experiment, recipe, out: &out }.run(&cache, &self.stages, console)?;
+        let (results, text) = Trial { given: &self.data, data: &data, experiment, recipe, out: &out }.run(
+            &cache,
+            &self.stages,
+            console,
+        )?;
         console.result(&results, &text)
     }
 }
@@ -69,13 +73,18 @@ impl Run {
 impl Demo {
     pub fn execute(&self, cache: Option<&Path>, console: &Console) -> Result<()> {
         let (experiment, recipe) = (&self.experiment, &self.experiment.recipe.load(&[])?);
-        let out = OutFolder::new(self.out.as_deref(), &format!("demo-{}", experiment.recipe.name()), None, foreign_file)?;
+        let out =
+            OutFolder::new(self.out.as_deref(), &format!("demo-{}", experiment.recipe.name()), None, foreign_file)?;
         let images = out.join("demo-images");
         DEMO.write(&images)?;
         console.say(&format!("Generated images in {}", images.display()));
         let mut data = Data::open_for(&images, experiment)?;
         let cache = data.screen(recipe, cache, console)?;
-        let (results, text) = Trial { given: &images, data: &data, experiment, recipe, out: &out }.run(&cache, &StageOptions::default(), console)?;
+        let (results, text) = Trial { given: &images, data: &data, experiment, recipe, out: &out }.run(
+            &cache,
+            &StageOptions::default(),
+            console,
+        )?;
         console.result(&results, &text)
     }
 }
@@ -84,14 +93,25 @@ impl Trial<'_> {
     /// Evaluates the recipe and writes the run folder. Returns the results, and their tables as text.
     pub fn run(&self, cache: &Cache, stages: &StageOptions, console: &Console) -> Result<(Results, String)> {
         let Self { data, recipe, out, .. } = *self;
-        let (dataset, plan, session) = (&data.dataset, &data.plan(self.experiment)?, &Session::new(cache, console).forcing(stages.force));
+        let (dataset, plan, session) =
+            (&data.dataset, &data.plan(self.experiment)?, &Session::new(cache, console).forcing(stages.force));
         console.say(&data.describe(plan));
         let job = Job::new(dataset, plan, recipe, session)?;
         let (evaluation, manifest) = (&job.evaluate()?, data.named.clone().or_else(|| Manifest::recognise(dataset)));
-        let run = sparsight_report::Run { name: &data.name(), dataset, manifest: manifest.as_ref(), plan, recipe, evaluation };
+        let run = sparsight_report::Run {
+            name: &data.name(),
+            dataset,
+            manifest: manifest.as_ref(),
+            plan,
+            recipe,
+            evaluation,
+        };
         let extras = Extras { session, portraits: job.portraits(), command: self.experiment.command(self.given, out) };
         run.write(out, &extras).with_context(|| {
-            format!("cannot write the results to {}; the cache keeps the work, so free some space or choose another --out", out.display())
+            format!(
+                "cannot write the results to {}; the cache keeps the work, so free some space or choose another --out",
+                out.display()
+            )
         })?;
         console.say(&format!("The report is {}\n", out.join("report.html").display()));
         Ok((run.results(), run.to_text()))

@@ -32,7 +32,11 @@ impl Status {
         let (plan, session) = (data.plan(&self.experiment)?, Session::new(&cache, console).forcing(self.force));
         let status = Job::new(&data.dataset, &plan, &recipe, &session)?.status();
         let row = |stage: &Forecast| [stage.name.clone(), stage.cached.to_string(), stage.computed.to_string()];
-        let mut text = format!("{}\n\n{}\n", data.describe(&plan), Table::new(["stage", "to reuse", "to compute"], 1).with(status.stages.iter().map(row)).to_text());
+        let mut text = format!(
+            "{}\n\n{}\n",
+            data.describe(&plan),
+            Table::new(["stage", "to reuse", "to compute"], 1).with(status.stages.iter().map(row)).to_text()
+        );
         let mut reasons: Vec<&String> = Vec::new();
         for stage in &status.stages {
             for reason in &stage.reasons {

@@ -6,13 +6,13 @@ use anyhow::Result;
 use clap::Args;
 use sparsight_report::{Comparison, foreign_file};
 
+use crate::WrongCall;
 use crate::compare::{Format, publish};
 use crate::console::Console;
 use crate::data::Data;
 use crate::options::{Experiment, StageOptions};
 use crate::places::OutFolder;
 use crate::run::Trial;
-use crate::WrongCall;
 
 const MOST_RUNS: usize = 1000;
 
@@ -35,7 +35,9 @@ pub struct Sweep {
 
 /// The overrides that one `--vary` stands for.
 fn overrides(axis: &str) -> Result<Vec<String>> {
-    let (key, values) = axis.split_once('=').ok_or_else(|| WrongCall(format!("--vary needs KEY=A,B, such as image.max_side=200,300, got '{axis}'")))?;
+    let (key, values) = axis
+        .split_once('=')
+        .ok_or_else(|| WrongCall(format!("--vary needs KEY=A,B, such as image.max_side=200,300, got '{axis}'")))?;
     // Values may be lists themselves, and bare words are not TOML.
     let values: Vec<String> = match format!("[{values}]").parse() {
         Ok(toml::Value::Array(values)) => values.iter().map(ToString::to_string).collect(),
@@ -52,18 +54,35 @@ impl Sweep {
             if !(1..=MOST_RUNS).contains(&(grid.len() * values.len())) {
                 return Err(WrongCall(format!("--vary must give from 1 to {MOST_RUNS} combinations")).into());
             }
-            grid = grid.iter().flat_map(|earlier| values.iter().map(move |value| [earlier, std::slice::from_ref(value)].concat())).collect();
+            grid = grid
+                .iter()
+                .flat_map(|earlier| values.iter().map(move |value| [earlier, std::slice::from_ref(value)].concat()))
+                .collect();
         }
         let recipes = grid.iter().map(|overrides| experiment.recipe.load(overrides)).collect::<Result<Vec<_>>>()?;
         let mut data = Data::open_for(&self.data, experiment)?;
-        let out = OutFolder::new(self.out.as_deref(), &format!("{}-sweep", data.name()), Some(&data.path), Comparison::foreign_file)?;
+        let out = OutFolder::new(
+            self.out.as_deref(),
+            &format!("{}-sweep", data.name()),
+            Some(&data.path),
+            Comparison::foreign_file,
+        )?;
         let folder = |number| OutFolder::new(Some(&out.join(format!("run-{number}"))), "", None, foreign_file);
         let folders = (1..=grid.len()).map(folder).collect::<Result<Vec<_>>>()?;
         let cache = data.screen(&recipes[0], cache, console)?;
         for ((overrides, recipe), out) in grid.iter().zip(&recipes).zip(&folders) {
             console.say(&overrides.join(" "));
-            Trial { given: &self.data, data: &data, experiment, recipe, out }.run(&cache, &StageOptions::default(), console)?;
+            Trial { given: &self.data, data: &data, experiment, recipe, out }.run(
+                &cache,
+                &StageOptions::default(),
+                console,
+            )?;
         }
-        publish(&Comparison::read(&folders.iter().map(|folder| folder.to_path_buf()).collect::<Vec<_>>())?, &out, self.format, console)
+        publish(
+            &Comparison::read(&folders.iter().map(|folder| folder.to_path_buf()).collect::<Vec<_>>())?,
+            &out,
+            self.format,
+            console,
+        )
     }
 }

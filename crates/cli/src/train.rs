@@ -30,17 +30,20 @@ impl Train {
         let (recipe, mut data) = (self.recipe.load(&[])?.for_training()?, Data::open(&self.data, None)?);
         if let Some(out) = &self.out {
             places::require_outside(out, &data.path, "--out")?;
-            places::prepare_file(out, Model::is_model_file, "a model")?;
+            places::prepare_model_file(out)?;
         }
         let cache = data.screen(&recipe, cache, console)?;
         let (dataset, session) = (&data.dataset, Session::new(&cache, console).forcing(self.stages.force));
         let plan = dataset.whole(self.recipe.seed, self.recipe.pinned()?).map_err(Error::from)?;
         let (Some(out), None) = (&self.out, self.stages.early_end()) else {
-            let last = self.stages.early_end().ok_or_else(|| crate::WrongCall("name the model with --out".to_owned()))?;
+            let last =
+                self.stages.early_end().ok_or_else(|| crate::WrongCall("name the model with --out".to_owned()))?;
             return data.advance(&plan, &recipe, (last, &self.stages), &session, console);
         };
         if !dataset.given.is_empty() {
-            console.say("note: the model learns from every image, the data's test images too, so do not measure it on those");
+            console.say(
+                "note: the model learns from every image, the data's test images too, so do not measure it on those",
+            );
         }
         Model::train(dataset, &plan, &recipe, &session)?.save(out)?;
         let (images, classes) = (plan.splits[0].train.len(), &dataset.classes);
@@ -50,6 +53,9 @@ impl Train {
             "stages": session.stages(),
             "notes": session.notes(),
         });
-        console.result(&summary, &format!("Wrote {}, trained on {images} images in {} classes\n", out.display(), classes.len()))
+        console.result(
+            &summary,
+            &format!("Wrote {}, trained on {images} images in {} classes\n", out.display(), classes.len()),
+        )
     }
 }

@@ -38,7 +38,9 @@ impl Codes {
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(usize, usize, f32)) {
         match &self.values {
-            Values::Entries(entries) => entries.iter().for_each(|&(descriptor, atom, value)| visit(descriptor, atom, value)),
+            Values::Entries(entries) => {
+                entries.iter().for_each(|&(descriptor, atom, value)| visit(descriptor, atom, value))
+            }
             Values::Block { atoms, values } => {
                 for (&atom, values) in atoms.iter().zip(rows(values)) {
                     values.iter().enumerate().for_each(|(descriptor, &value)| visit(descriptor, atom, value));
@@ -50,7 +52,9 @@ impl Codes {
     /// The codes with a row for every atom of a dictionary of `atom_count`, and a column for each descriptor.
     pub fn to_dense(&self, atom_count: usize) -> Array2<f32> {
         let mut dense = Array2::zeros((atom_count, self.descriptors));
-        self.for_each(|descriptor, atom, value| dense.get_mut([atom, descriptor]).into_iter().for_each(|out| *out = value));
+        self.for_each(|descriptor, atom, value| {
+            dense.get_mut([atom, descriptor]).into_iter().for_each(|out| *out = value)
+        });
         dense
     }
 
@@ -62,10 +66,13 @@ impl Codes {
         };
         let fits = descriptors.dim() == (self.descriptors, dictionary.ncols()) && last < Some(dictionary.nrows());
         require(fits, "the dictionary and the descriptors", "those that the codes came from", "others")?;
-        let (dictionary, mut residual) = (dictionary.as_standard_layout(), descriptors.as_standard_layout().into_owned());
+        let (dictionary, mut residual) =
+            (dictionary.as_standard_layout(), descriptors.as_standard_layout().into_owned());
         let size = match &self.values {
             Values::Entries(entries) => {
-                self.for_each(|descriptor, atom, value| add_scaled(row_mut(&mut residual, descriptor), -value, row(&dictionary, atom)));
+                self.for_each(|descriptor, atom, value| {
+                    add_scaled(row_mut(&mut residual, descriptor), -value, row(&dictionary, atom))
+                });
                 entries.iter().map(|entry| entry.2.abs()).sum()
             }
             Values::Block { atoms, values } => {

@@ -125,12 +125,20 @@ impl FisherCoder {
         let centre = weights.dot(means) / weights.sum();
         let moved = means - &centre;
         let gains = weights.dot(&(&moved * &moved + variances)).mapv(|variance| variance.sqrt().recip());
-        let [means, variances] = [moved * &gains, variances * &gains * &gains].map(|values| values.as_standard_layout().into_owned());
+        let [means, variances] =
+            [moved * &gains, variances * &gains * &gains].map(|values| values.as_standard_layout().into_owned());
         let slopes = concatenate![Axis(1), &means / &variances, -0.5 / &variances];
-        let costs = Zip::from(&means).and(&variances).map_collect(|mean, variance| mean * mean / variance + variance.ln());
+        let costs =
+            Zip::from(&means).and(&variances).map_collect(|mean, variance| mean * mean / variance + variance.ln());
         let constants = weights.mapv(f32::ln) - costs.sum_axis(Axis(1)) / 2.0 + gains.mapv(f32::ln).sum();
         let standard = Mixture { weights: weights.clone(), means, variances };
-        Ok(Self { centre: centre.to_vec(), gains: gains.to_vec(), standard, slopes: Panels::of_rows(slopes.view()), constants })
+        Ok(Self {
+            centre: centre.to_vec(),
+            gains: gains.to_vec(),
+            standard,
+            slopes: Panels::of_rows(slopes.view()),
+            constants,
+        })
     }
 
     /// The Fisher vector of the rows of `points`, not normalised: twice their length for each Gaussian.
@@ -169,7 +177,8 @@ impl WithSimd for Expectation<'_> {
     fn with_simd<S: Simd>(self, simd: S) -> Sums {
         let Self { coder, points } = self;
         let (gaussians, length) = coder.standard.means.dim();
-        let mut sums = Sums { counts: Array1::zeros(gaussians), moments: Array2::zeros((gaussians, 2 * length)), likelihood: 0.0 };
+        let mut sums =
+            Sums { counts: Array1::zeros(gaussians), moments: Array2::zeros((gaussians, 2 * length)), likelihood: 0.0 };
         let (mut powers, mut logits) = (Array2::zeros((BATCH, 2 * length)), Array2::zeros((BATCH, gaussians)));
         let (mut likely, mut shares) = (vec![0; gaussians + 1], vec![0.0; gaussians + 1]);
         for batch in points.axis_chunks_iter(Axis(0), BATCH) {
@@ -182,7 +191,8 @@ impl WithSimd for Expectation<'_> {
                 }
             }
             let used = s![..batch.nrows(), ..];
-            rows_mut(&mut logits).for_each(|logits| logits.copy_from_slice(coder.constants.as_slice().unwrap_or_default()));
+            rows_mut(&mut logits)
+                .for_each(|logits| logits.copy_from_slice(coder.constants.as_slice().unwrap_or_default()));
             add_product(logits.slice_mut(used), 1.0, &Rows::new(powers.slice(used)), &coder.slopes);
             for (logits, powers) in rows(&logits).zip(rows(&powers)).take(batch.nrows()) {
                 let (top, mut count) = (largest_with(simd, logits, false), 0);

@@ -7,9 +7,9 @@
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 use sparsight_math::matrix::{normalize_rows, row, row_mut, rows};
-use sparsight_math::random::{Generator, Rng};
+use sparsight_math::random::{Generator, Rng, SliceRandom};
 use sparsight_math::vector::{add_scaled, dispatch, dot};
-use sparsight_math::{Result, add_product, product};
+use sparsight_math::{Result, add_product, product, require, spread_seeds};
 
 use crate::codes::{Entry, Values};
 use crate::{Coder, check_dictionary};
@@ -26,6 +26,42 @@ const CANDIDATES: usize = 4;
 const SHARD: usize = 256;
 /// Atoms whose update shares one matrix product.
 const SWEEP_BLOCK: usize = 32;
+
+/// Descriptors in each step, for each atom.
+const BATCH_PER_ATOM: usize = 2;
+
+/// Learns `atoms` atoms in `epochs` passes over `samples`, whose rows are cut into cells of `cell_sizes`. Each step
+/// passes its objective and the number of steps in all to `on_step`, which may end the learning by returning false.
+pub fn learn_dictionary(
+    samples: ArrayView2<f32>,
+    cell_sizes: &[usize],
+    [atoms, epochs]: [usize; 2],
+    mut generator: Generator,
+    prepare: impl Fn(ArrayView2<f32>) -> Result<Box<dyn Coder>>,
+    mut on_step: impl FnMut(f32, usize) -> bool,
+) -> Result<Array2<f32>> {
+    let total: usize = cell_sizes.iter().sum();
+    require(total == samples.nrows(), "the cells", format_args!("{} samples in all", samples.nrows()), total)?;
+    let (mut rest, mut cells) = (samples, Vec::new());
+    for &size in cell_sizes {
+        let cell;
+        (cell, rest) = rest.split_at(Axis(0), size);
+        cells.push(cell);
+    }
+    let seeds = spread_seeds(samples, atoms, &mut generator)?;
+    let mut learner = OnlineLearner::new(seeds.view(), generator.clone())?;
+    // An even number of cells keeps two threads busy.
+    let batch = (BATCH_PER_ATOM * atoms * cells.len()).div_ceil(total).next_multiple_of(2);
+    for _ in 0..epochs {
+        cells.shuffle(&mut generator);
+        for step in cells.chunks(batch) {
+            if !on_step(learner.step(step, &prepare)?, epochs * cells.len().div_ceil(batch)) {
+                return Ok(learner.dictionary);
+            }
+        }
+    }
+    Ok(learner.dictionary)
+}
 
 /// A dictionary being learned.
 #[derive(Debug)]
@@ -76,14 +112,22 @@ impl OnlineLearner {
         // The past fades by the present counting for more, which spares a pass over both matrices.
         let emphasis = (self.steps as f32 / 1e3).powi(FORGETTING);
         let shards = self.code_products.axis_chunks_iter_mut(Axis(0), SHARD).into_par_iter();
-        shards.zip(self.data_products.axis_chunks_iter_mut(Axis(0), SHARD)).enumerate().for_each(|(shard, (mut codes, mut data))| {
-            for (cell, statistics) in cells.iter().zip(&statistics) {
-                statistics.add_to(&mut codes, &mut data, shard * SHARD, cell.view(), emphasis / cell.nrows() as f32);
-            }
-        });
+        shards.zip(self.data_products.axis_chunks_iter_mut(Axis(0), SHARD)).enumerate().for_each(
+            |(shard, (mut codes, mut data))| {
+                for (cell, statistics) in cells.iter().zip(&statistics) {
+                    statistics.add_to(
+                        &mut codes,
+                        &mut data,
+                        shard * SHARD,
+                        cell.view(),
+                        emphasis / cell.nrows() as f32,
+                    );
+                }
+            },
+        );
         self.sweep();
         self.replace_unused(&cells);
-Ok(objectives.iter().sum::<f32>() / cells.iter().map(|cell| cell.nrows()).sum::<usize>() as f32)
+        Ok(objectives.iter().sum::<f32>() / cells.iter().map(|cell| cell.nrows()).sum::<usize>() as f32)
     }
 
     /// Eq. 17 of the paper for each atom in turn.
@@ -166,7 +210,14 @@ impl Statistics {
     }
 
     /// Adds to the rows of `C` and `D` that begin at the atom `first`.
-    fn add_to(&self, codes: &mut ArrayViewMut2<f32>, data: &mut ArrayViewMut2<f32>, first: usize, cell: ArrayView2<f32>, weight: f32) {
+    fn add_to(
+        &self,
+        codes: &mut ArrayViewMut2<f32>,
+        data: &mut ArrayViewMut2<f32>,
+        first: usize,
+        cell: ArrayView2<f32>,
+        weight: f32,
+    ) {
         let (own, cell) = (first..first + codes.nrows(), cell.as_standard_layout());
         match self {
             Self::Entries(entries) => {

@@ -2,6 +2,16 @@
 //!
 //! A dictionary `B` has one atom in each row, and a batch `X` one descriptor in each row. No objective here has a
 //! factor of ½, so λ is twice the `lambda1` of SPAMS.
+//!
+//! ```
+//! use ndarray::{Array2, array};
+//! use sparsight_coding::{Coder, Lasso, LassoCoder};
+//!
+//! let coder = LassoCoder::new(Array2::eye(2).view(), &Lasso { lambda: 0.4, nonnegative: false })?;
+//! let codes = coder.encode(array![[0.9, 0.1]].view())?.to_dense(2);
+//! assert!((codes[[0, 0]] - 0.7).abs() < 1e-3 && codes[[1, 0]] == 0.0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod codes;
 mod fisher;
@@ -17,7 +27,7 @@ pub use codes::Codes;
 pub use fisher::{FisherCoder, Mixture};
 pub use joint::{Convergence, Joint, JointCoder, JointSolver};
 pub use lasso::{Lasso, LassoCoder};
-pub use learn::OnlineLearner;
+pub use learn::{OnlineLearner, learn_dictionary};
 pub use local::{HardCoder, Llc, LlcCoder};
 
 /// A way of coding, prepared for one dictionary.

@@ -69,8 +69,8 @@ impl Llc {
 pub struct LlcCoder {
     settings: Llc,
     centres: Centres,
-        gram: Array2<f32>,
-dimension: usize,
+    gram: Array2<f32>,
+    dimension: usize,
 }
 
 impl LlcCoder {
@@ -79,9 +79,9 @@ impl LlcCoder {
         check_dictionary(dictionary)?;
         settings.check(dictionary.nrows())?;
         let centres = Centres::new(dictionary);
-// Distances between atoms come from their products, which lose least about one of them.
-let moved = &dictionary - &dictionary.row(0);
-Ok(Self { settings: settings.clone(), centres, gram: gram(moved.view()), dimension: dictionary.ncols() })
+        // Distances between atoms come from their products, which lose least about one of them.
+        let moved = &dictionary - &dictionary.row(0);
+        Ok(Self { settings: settings.clone(), centres, gram: gram(moved.view()), dimension: dictionary.ncols() })
     }
 }
 

@@ -32,8 +32,8 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::with_cases(16) })]
 
     #[test]
-    fn lasso_codes_are_optimal(seed: u64, lambda in 0.01..1.0f32, nonnegative: bool) {
-        let (mut atoms, descriptors) = (correlated(seed, 83, 16), correlated(!seed, 20, 16));
+    fn lasso_codes_are_optimal(seed: u64, lambda in 0.01..1.0f32, nonnegative: bool, length in 0.3..2.0f32) {
+        let (mut atoms, descriptors) = (correlated(seed, 183, 16) * length, correlated(!seed, 30, 16));
         let twin = atoms.row(0).to_owned();
         atoms.row_mut(1).assign(&twin);
         let coder = LassoCoder::new(atoms.view(), &Lasso { lambda: lambda.into(), nonnegative }).unwrap();
@@ -143,8 +143,8 @@ fn the_learner_recovers_planted_atoms_from_a_start_of_twins_and_dead_atoms() {
 fn blank_input_gets_no_code_and_bad_input_an_error() {
     let atoms = correlated(0, 10, 4);
     for coder in [true, false].map(|joint| sparse_coder(joint, atoms.view()).unwrap()) {
-        assert!(coder.encode(Array2::zeros((3, 4)).view()).unwrap().atoms.is_empty());
-        assert!(coder.encode(Array2::zeros((0, 4)).view()).unwrap().atoms.is_empty());
+        assert!(coder.encode(Array2::zeros((3, 4)).view()).unwrap().to_dense(10).iter().all(|&code| code == 0.0));
+        assert!(coder.encode(Array2::zeros((0, 4)).view()).unwrap().to_dense(10).iter().all(|&code| code == 0.0));
         assert!(coder.encode(Array2::zeros((3, 5)).view()).is_err());
         assert!(coder.encode(Array2::from_elem((3, 4), f32::NAN).view()).is_err());
     }

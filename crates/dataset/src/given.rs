@@ -95,7 +95,7 @@ fn from_table(path: &Path, listing: &[Sample]) -> Result<Vec<GivenSplit>> {
         let &row =
             row.ok_or_else(|| fail(format!("'{name}' is not in the data set; give paths from the data folder")))?;
         let number = |cell: Option<&str>| {
-let text = cell.unwrap_or("0");
+            let text = cell.unwrap_or("0");
             let number = text.replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
             number.map(f64::to_bits).ok_or_else(|| fail(format!("train and round must be numbers, got '{text}'")))
         };

@@ -35,10 +35,12 @@ impl Input {
             Self::File(path) => path,
             Self::Memory(bytes) => return Ok(Cow::Borrowed(bytes)),
         };
-        let failed = |cause| self.fail(format_args!("{cause}; check the {}", if path.is_symlink() { "link" } else { "file" }));
+        let failed =
+            |cause| self.fail(format_args!("{cause}; check the {}", if path.is_symlink() { "link" } else { "file" }));
         let length = path.metadata().map_err(failed)?.len();
         if length > BYTE_LIMIT || !fits_in_memory(length as usize) {
-            return Err(self.fail(format_args!("is larger than {} GiB, or than memory allows; scale it down", BYTE_LIMIT >> 30)));
+            return Err(self
+                .fail(format_args!("is larger than {} GiB, or than memory allows; scale it down", BYTE_LIMIT >> 30)));
         }
         Ok(std::fs::read(path).map_err(failed)?.into())
     }

@@ -1,4 +1,14 @@
 //! Labelled image folders: finding the images, decoding them, and splitting them without leaks.
+//!
+//! ```
+//! use sparsight_dataset::{Dataset, Protocol, Size, synthetic::Figures};
+//!
+//! let folder = tempfile::tempdir()?;
+//! Figures { classes: 2, images: 20, side: 16, seed: 0 }.write(folder.path())?;
+//! let plan = Dataset::open(folder.path(), None)?.plan(&Protocol { train: vec![Size::Share(0.5)], ..Protocol::default() })?;
+//! assert_eq!(plan.splits[0].train.len(), 10);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod arrays;
 mod decode;
@@ -66,9 +76,9 @@ pub struct Skipped {
 #[derive(Clone, Debug)]
 pub struct Dataset {
     /// The data folder, or the folder of the table.
-pub root: PathBuf,
-/// The layout that was found, in words.
-pub layout: String,
+    pub root: PathBuf,
+    /// The layout that was found, in words.
+    pub layout: String,
     /// The names of the classes.
     pub classes: Vec<String>,
     /// The usable samples.
@@ -79,8 +89,8 @@ pub layout: String,
     pub rows: usize,
     /// The splits that the data brings.
     pub given: Vec<GivenSplit>,
-/// What the user should know about how the labels were read.
-pub notes: Vec<String>,
+    /// What the user should know about how the labels were read.
+    pub notes: Vec<String>,
 }
 
 impl Dataset {
@@ -96,8 +106,8 @@ impl Dataset {
 
     /// A data set of `inputs`, each with its index among `classes`.
     pub fn of_inputs(inputs: Vec<(Input, usize)>, classes: Vec<String>) -> Result<Self> {
-        if classes.len() < 2 || inputs.iter().any(|(_, label)| *label >= classes.len()) {
-            return Err(Error::Split("a classifier needs at least two classes, and one of them for each image".to_owned()));
+        if inputs.iter().any(|(_, label)| *label >= classes.len()) {
+            return Err(Error::Split("every image needs one of the classes".to_owned()));
         }
         let sample = |(row, (input, label))| {
             let name = if let Input::File(path) = &input { path.display().to_string() } else { format!("image {row}") };
@@ -105,7 +115,8 @@ impl Dataset {
         };
         let (rows, samples) = (inputs.len(), inputs.into_iter().enumerate().map(sample).collect());
         let (root, layout) = (PathBuf::from("the images"), "a list of images".to_owned());
-        Self { root, layout, classes, samples, rows, skipped: Vec::new(), given: Vec::new(), notes: Vec::new() }.hashed()
+        Self { root, layout, classes, samples, rows, skipped: Vec::new(), given: Vec::new(), notes: Vec::new() }
+            .hashed()
     }
 
     fn hashed(mut self) -> Result<Self> {

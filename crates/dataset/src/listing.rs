@@ -15,10 +15,20 @@ const IMAGES: &str = "jpg jpeg jpe jfif png webp tif tiff gif bmp pbm pgm ppm pn
 /// Most of these would pass for a TIFF file, and decode to their thumbnail.
 const RAW: &str = "3fr arw cr2 cr3 crw dng erf iiq kdc mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f";
 /// Text, labels, and the side files of photo programs.
-const LITTER: &str = "aae cfg csv db htm html ini json lnk log mat md nfo npy py rst rtf tsv toml txt url xml xmp yaml yml";
+const LITTER: &str =
+    "aae cfg csv db htm html ini json lnk log mat md nfo npy py rst rtf tsv toml txt url xml xmp yaml yml";
 /// What archives, drives and desktops leave behind.
-const LITTER_NAMES: [&str; 9] =
-    ["__macosx", "@eadir", "@recycle", "#recycle", "$recycle.bin", "system volume information", "lost+found", "__pycache__", "icon\r"];
+const LITTER_NAMES: [&str; 9] = [
+    "__macosx",
+    "@eadir",
+    "@recycle",
+    "#recycle",
+    "$recycle.bin",
+    "system volume information",
+    "lost+found",
+    "__pycache__",
+    "icon\r",
+];
 
 pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -49,8 +59,12 @@ fn is_litter(entry: &DirEntry) -> bool {
 
 fn begins_as_an_image(path: &Path) -> bool {
     let mut start = [0; 12];
-    let is_foreign = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && foreign_format(&start).is_some();
-    is_foreign || ImageReader::open(path).and_then(ImageReader::with_guessed_format).is_ok_and(|reader| reader.into_dimensions().is_ok())
+    let is_foreign = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && foreign_format(&start).is_some();
+    is_foreign
+        || ImageReader::open(path)
+            .and_then(ImageReader::with_guessed_format)
+            .is_ok_and(|reader| reader.into_dimensions().is_ok())
 }
 
 /// What lies at any depth in a folder, ordered by name at each level.
@@ -71,12 +85,20 @@ impl Listing {
         let failed = |cause| Error::file(folder, format_args!("{cause}; check the path and its permissions"));
         let real = folder.read_dir().and_then(|_| folder.canonicalize()).map_err(failed)?;
         let (mut listing, circle) = (Self::default(), "is a link to a folder that holds it");
-        let mut walker = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| !is_litter(entry));
+        let mut walker = WalkDir::new(folder)
+            .min_depth(1)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(|entry| !is_litter(entry));
         while let Some(entry) = walker.next() {
             match entry {
                 Ok(entry) if entry.file_type().is_file() => listing.add_file(entry.into_path()),
                 Ok(entry) if !entry.file_type().is_dir() => listing.skip(entry.path(), "is not an ordinary file"),
-                Ok(entry) if entry.path_is_symlink() && entry.path().canonicalize().is_ok_and(|target| real.starts_with(target)) => {
+                Ok(entry)
+                    if entry.path_is_symlink()
+                        && entry.path().canonicalize().is_ok_and(|target| real.starts_with(target)) =>
+                {
                     walker.skip_current_dir();
                     listing.skip(entry.path(), circle);
                 }
@@ -101,7 +123,9 @@ impl Listing {
         match extension(&path).as_str() {
             _ if has_extension(&path, LITTER) => self.notes.push(path),
             "" => self.skip(&path, "has no extension; give it one, such as .jpg, if it is an image"),
-            other if other.ends_with('~') || ["bak", "tmp", "part"].contains(&other) => self.skip(&path, "is a backup or a temporary file"),
+            other if other.ends_with('~') || ["bak", "tmp", "part"].contains(&other) => {
+                self.skip(&path, "is a backup or a temporary file")
+            }
             _ if has_extension(&path, IMAGES) || is_raw(&path) || begins_as_an_image(&path) => self.images.push(path),
             _ => self.skip(&path, "is not an image in a supported format"),
         }
@@ -109,7 +133,8 @@ impl Listing {
 
     /// The file directly in `folder` with one of these names, in any letter case.
     pub(crate) fn note(&self, folder: &Path, names: &[&str]) -> Option<&Path> {
-        let is_wanted = |file: &&PathBuf| file.parent() == Some(folder) && names.contains(&file_name(file).to_lowercase().as_str());
+        let is_wanted =
+            |file: &&PathBuf| file.parent() == Some(folder) && names.contains(&file_name(file).to_lowercase().as_str());
         self.notes.iter().find(is_wanted).map(PathBuf::as_path)
     }
 }

@@ -51,7 +51,9 @@ impl Sample {
 
     /// Decodes the image to see what it is like. The picture comes too if the facts make it `wanted`.
     pub fn inspect(&self, size: &ImageSize, wanted: impl FnOnce(&Facts) -> bool) -> Result<(Facts, Option<RgbImage>)> {
-        self.with_original(size, |original| Ok((original.facts, wanted(&original.facts).then(|| original.fit(size)).transpose()?)))
+        self.with_original(size, |original| {
+            Ok((original.facts, wanted(&original.facts).then(|| original.fit(size)).transpose()?))
+        })
     }
 
     fn with_original<T>(&self, size: &ImageSize, work: impl FnOnce(Original) -> Decoded<T>) -> Result<T> {

@@ -19,9 +19,18 @@ impl<const N: usize> Table<N> {
         let text = read_text(path)?;
         let table = b",;\t|".iter().find_map(|&delimiter| Self::parse(&text, delimiter, headings));
         let [first, second] = [0, 1].map(|column| headings[column][0]);
-        let table = table.ok_or_else(|| Error::file(path, format_args!("has no header with the columns {first} and {second}; add one")))?;
-        match table.records.iter().find(|record| record.iter().any(|cell| cell.contains('\n') && text.trim_end().ends_with(cell))) {
-            Some(record) => Err(Error::file(path, format_args!("line {}: a quotation mark is never closed; close it", line_of(record)))),
+        let table = table.ok_or_else(|| {
+            Error::file(path, format_args!("has no header with the columns {first} and {second}; add one"))
+        })?;
+        match table
+            .records
+            .iter()
+            .find(|record| record.iter().any(|cell| cell.contains('\n') && text.trim_end().ends_with(cell)))
+        {
+            Some(record) => Err(Error::file(
+                path,
+                format_args!("line {}: a quotation mark is never closed; close it", line_of(record)),
+            )),
             None => Ok(table),
         }
     }
@@ -32,8 +41,10 @@ impl<const N: usize> Table<N> {
         // Reading text from memory with rows of any length cannot fail.
         let mut records = reader.from_reader(text.as_bytes()).into_records().map_while(std::result::Result::ok);
         let (header, columns) = records.find_map(|header| {
-            let plain: Vec<String> = header.iter().map(|cell| cell.to_lowercase().replace([' ', '_', '-', '"'], "")).collect();
-            let columns = headings.map(|names| names.iter().find_map(|name| plain.iter().position(|cell| cell == name)));
+            let plain: Vec<String> =
+                header.iter().map(|cell| cell.to_lowercase().replace([' ', '_', '-', '"'], "")).collect();
+            let columns =
+                headings.map(|names| names.iter().find_map(|name| plain.iter().position(|cell| cell == name)));
             (columns[0].is_some() && columns[1].is_some()).then_some((header, columns))
         })?;
         let records = records.filter(|record| record.iter().any(|cell| !cell.is_empty()) && *record != header);
@@ -46,7 +57,10 @@ impl<const N: usize> Table<N> {
         fn unquoted(cell: &str) -> &str {
             cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).unwrap_or(cell)
         }
-        let cells = |record| self.columns.map(|column| column.map(|column| unquoted(csv::StringRecord::get(record, column).unwrap_or_default())));
+        let cells = |record| {
+            self.columns
+                .map(|column| column.map(|column| unquoted(csv::StringRecord::get(record, column).unwrap_or_default())))
+        };
         self.records.iter().map(move |record| (line_of(record), cells(record)))
     }
 }

@@ -1,10 +1,9 @@
-//! Folders, split tables and images as people really save them.
+//! Folders and tables as people really save them.
 #![cfg(test)]
 
 use std::fs;
 use std::path::Path;
 
-use image::{ImageEncoder, Rgb, RgbImage, Rgba, RgbaImage};
 use sparsight_dataset::*;
 use tempfile::TempDir;
 
@@ -40,8 +39,8 @@ fn clutter_is_ignored_and_stray_images_are_named() {
         ["a/1.JPG", "a/deep/2.png", "b/1.jpeg"]
     );
     assert_eq!(
-        (data.classes.join(" "), data.skipped.len(), data.skipped[0].path.as_str()),
-        ("a b".to_owned(), 1, "loose.jpg")
+        (data.classes.join(" "), data.skipped.len(), data.skipped[1].path.as_str()),
+        ("a b".to_owned(), 2, "loose.jpg")
     );
 }
 
@@ -72,7 +71,7 @@ fn a_wrong_layout_is_named_with_its_remedy() {
         (&["a/1.jpg"], "single class 'a'"),
         (&["1.jpg"], "one folder for each class"),
         (&["train/1.jpg", "test/1.jpg"], "have no labels"),
-        (&["train/a/1.jpg", "train/b/1.jpg", "test/c/1.jpg"], "class 'c' has no training folder"),
+        (&["train/a/1.jpg", "train/b/1.jpg", "test/c/1.jpg"], "class 'c' has no training images"),
     ];
     for (names, expected) in cases {
         assert!(open(names).unwrap_err().to_string().contains(expected), "{expected}");
@@ -104,57 +103,77 @@ fn a_split_table_reads_the_same_however_it_was_saved() {
     }
 }
 
-fn decode_bytes(bytes: &[u8], size: ImageSize) -> Result<ndarray::Array3<f32>> {
-    let file = tempfile::NamedTempFile::with_suffix(".png").unwrap();
-    fs::write(&file, bytes).unwrap();
-    decode(file.path(), &size)
+fn names(data: &Dataset) -> Vec<&str> {
+    data.samples.iter().map(|sample| sample.name.as_str()).collect()
 }
 
 #[test]
-fn a_jpeg_is_told_by_content_turned_upright_resized_and_refused_if_cut_short() {
-    let image = RgbImage::from_fn(80, 40, |x, _| Rgb([if x < 40 { 255 } else { 0 }; 3]));
-    let mut bytes = Vec::new();
-    let mut encoder = image::codecs::jpeg::JpegEncoder::new(&mut bytes);
-    // Orientation 6, a quarter turn clockwise, and then an end marker such as a thumbnail has.
-    encoder
-        .set_exif_metadata(b"MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0\xff\xd9".to_vec())
+fn wrappers_are_looked_through() {
+    let data = open(&["all/v2/a/x/1.jpg", "all/v2/b é 猫/1.jpg", "all/notes/readme.txt", "__MACOSX/all/v2/a/._1.jpg"])
         .unwrap();
-    encoder.encode_image(&image).unwrap();
-    let planes = decode_bytes(&bytes, ImageSize { max_side: 20, enlarge: false }).unwrap();
-    assert!(planes.dim() == (3, 20, 10) && planes[[0, 2, 5]] > 0.95 && planes[[0, 17, 5]] < 0.05);
-    assert_eq!(decode_bytes(&bytes, ImageSize::default()).unwrap().dim(), (3, 80, 40));
-    assert_eq!(decode_bytes(&bytes, ImageSize { max_side: 160, enlarge: true }).unwrap().dim(), (3, 160, 80));
-    assert!(
-        decode_bytes(&bytes[..bytes.len() - 20], ImageSize::default()).unwrap_err().to_string().contains("cut short")
-    );
+    assert!(data.classes == ["a", "b é 猫"] && data.layout.ends_with("in all/v2"));
+    let data = open(&["set/TRAIN/images/a/1.jpg", "set/TRAIN/images/b/1.jpg", "set/Validation/a/day/1.jpg"]).unwrap();
+    assert_eq!((data.classes.len(), &data.given[0].roles[2]), (2, &Some(Role::Test)));
 }
 
 #[test]
-fn transparent_pixels_lie_on_white() {
-    let file = tempfile::NamedTempFile::with_suffix(".png").unwrap();
-    RgbaImage::from_fn(2, 1, |x, _| Rgba([0, 0, 0, 255 * x as u8])).save(&file).unwrap();
-    assert_eq!(
-        decode(file.path(), &ImageSize::default()).unwrap().into_flat().to_vec(),
-        [1.0, 0.0, 1.0, 0.0, 1.0, 0.0]
+fn files_are_told_by_content_and_none_is_passed_over_in_silence() {
+    let data = folder(&["a/1.jpg", "b/1.jpg", "b/2.NEF", "b/3.mov", "b/4", "b/desktop.ini", "empty/notes.txt"]);
+    fs::write(data.path().join("a/2.scan"), b"P5 1 1 255 x").unwrap();
+    let data = Dataset::open(data.path(), None).unwrap();
+    assert_eq!(names(&data), ["a/1.jpg", "a/2.scan", "b/1.jpg"]);
+    let expected =
+        [("b/3.mov", "not an image"), ("b/4", "no extension"), ("empty", "no class"), ("b/2.NEF", "export it")];
+    assert_eq!(data.skipped.len(), expected.len());
+    assert!(
+        data.skipped
+            .iter()
+            .zip(expected)
+            .all(|(file, (path, reason))| file.path == path && file.reason.contains(reason))
     );
+}
+
+#[cfg(unix)]
+#[test]
+fn links_are_followed_unless_they_are_broken_or_circle() {
+    let outer = folder(&["data/a/1.jpg", "elsewhere/1.jpg", "elsewhere/2.jpg"]);
+    for (target, link) in
+        [("../elsewhere", "b"), ("..", "a/up"), ("../..", "a/out"), ("gone", "a/2.jpg"), ("self", "a/self")]
+    {
+        std::os::unix::fs::symlink(target, outer.path().join("data").join(link)).unwrap();
+    }
+    let data = Dataset::open(&outer.path().join("data"), None).unwrap();
+    assert_eq!((names(&data), data.skipped.len()), (vec!["a/1.jpg", "b/1.jpg", "b/2.jpg"], 4));
 }
 
 #[test]
-fn a_huge_image_is_refused_from_its_header() {
-    assert!(
-        decode_bytes(b"P6 60000 60000 255 ", ImageSize::default()).unwrap_err().to_string().contains("60000×60000")
-    );
+fn a_table_of_labels_reads_the_same_however_it_was_saved() {
+    let data = folder(&["x/1.jpg", "x/2, b.jpg", "3.jpg", "4.jpg"]);
+    let read = |text: &str| {
+        fs::write(data.path().join("labels.CSV"), text).unwrap();
+        let data = Dataset::open(&data.path().join("labels.CSV"), None)?;
+        let rows =
+            data.samples.iter().map(|sample| (sample.name.clone(), data.classes[sample.label].clone(), sample.group));
+        Ok((rows.collect::<Vec<_>>(), data.given.clone()))
+    };
+    let clean = "path,label,split,group\nx/1.jpg,good,train,p1\n\"x/2, b.jpg\",good,test,p2\n3.jpg,bad,train,p1\n4.jpg,good,train,\n";
+    let untidy = "\u{feff}sep=;\r\nParts\r\n;;;\r\nGroup;File name;Class;Set\r\nP1;x\\1.jpg;Good ;Train\r\np2;./x/2, b.jpg;good;TEST\r\n;;;\r\np1;3.jpg;bad;train\r\n;4.jpg;good;train";
+    let expected: Result<_> = read(clean);
+    assert_eq!(read(untidy).unwrap(), expected.unwrap());
+    for (line, problem) in [
+        ("5.jpg,new,test,", "class 'new' has no training"),
+        ("5.jpg,bad,,", "line 6: the split must"),
+        ("\"5.jpg,bad\n6.jpg,bad", "never closed"),
+    ] {
+        let error: Error = read(&format!("{clean}{line}")).unwrap_err();
+        assert!(error.to_string().contains(problem), "{error}");
+    }
 }
 
-/// Runs when `SPARSIGHT_DATA` names the folder of real data.
 #[test]
 #[ignore = "needs SPARSIGHT_DATA"]
-fn every_format_sample_decodes_and_flowers_keep_their_official_splits() {
+fn flowers_keep_their_official_splits() {
     let root = std::env::var("SPARSIGHT_DATA").unwrap();
-    for file in image_files(&Path::new(&root).join("formats")).unwrap() {
-        let planes = decode(&file, &ImageSize { max_side: 64, enlarge: true }).unwrap();
-        assert!(planes.iter().all(|value| (0.0..=1.0001).contains(value)), "{file:?}");
-    }
     let flowers = Dataset::open(&Path::new(&root).join("flowers17"), None).unwrap();
     assert_eq!(flowers.classes[flowers.samples[80].label], "Snowdrop");
     let splits = flowers.plan(&Protocol::default()).unwrap().splits;

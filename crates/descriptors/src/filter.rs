@@ -43,7 +43,8 @@ pub fn blur(plane: &Array2<f32>, sigma: f32) -> Array2<f32> {
 /// The x and y derivatives of one row by central differences, and by one-sided ones at the border.
 #[inline(always)]
 pub fn central_gradient(plane: &Array2<f32>, y: usize, dx: &mut [f32], dy: &mut [f32]) {
-    let (above, below, here, last) = (y.saturating_sub(1), (y + 1).min(plane.nrows() - 1), row(plane, y), plane.ncols() - 1);
+    let (above, below, here, last) =
+        (y.saturating_sub(1), (y + 1).min(plane.nrows() - 1), row(plane, y), plane.ncols() - 1);
     let scale = if below - above == 2 { 0.5 } else { 1.0 };
     for ((dy, above), below) in dy.iter_mut().zip(row(plane, above)).zip(row(plane, below)) {
         *dy = scale * (below - above);

@@ -8,7 +8,8 @@ use std::f32::consts::TAU;
 
 use ndarray::{Array2, ArrayView3, Zip, s};
 use serde::{Deserialize, Serialize};
-use sparsight_math::matrix::normalize_rows;
+use sparsight_math::matrix::{normalize_rows, row, rows_mut};
+use sparsight_math::vector::dispatch;
 use sparsight_math::{Result, require_range};
 
 use crate::sift::eighths_of_a_turn;
@@ -63,22 +64,23 @@ impl Extract for GeometricBlur {
         let (_, height, width) = image.dim();
         let edges = self.edges(&planes::grey(image));
         let points = self.spread_points(&edges, (height, width));
-        let mut values = Array2::zeros((points.len(), self.dimension()));
-        for orientation in 0..ORIENTATIONS {
-            let mut map = Array2::zeros((height, width));
-            edges
-                .iter()
-                .for_each(|edge| map[edge.place] = edge.share(orientation) * edge.weight);
-            let (mut blurred, mut column) = (Blurred { map, shrinkage: 1.0, sigma: 0.0 }, orientation);
-            for (radius, samples) in RINGS.map(|(radius, samples)| (radius * self.scale as f32, samples)) {
-                blurred.widen(0.5 * radius + 1.0);
-                for (sine, cosine) in (0..samples).map(|sample| (TAU * sample as f32 / samples as f32).sin_cos()) {
-                    for (value, &[y, x]) in values.column_mut(column).iter_mut().zip(&points) {
-                        *value = blurred.at(x as f32 + radius * cosine, y as f32 + radius * sine);
-                    }
-                    column += ORIENTATIONS;
+        let mut maps = [0; ORIENTATIONS].map(|_| Array2::zeros((height, width)));
+        for edge in &edges {
+            let (first, share) = (edge.direction as usize, edge.direction.fract());
+            maps[first % ORIENTATIONS][edge.place] = (1.0 - share) * edge.weight;
+            maps[(first + 1) % ORIENTATIONS][edge.place] = share * edge.weight;
+        }
+        let mut blurred = Blurred { maps, shrinkage: 1, sigma: 0.0 };
+        let (mut values, mut first) = (Array2::zeros((points.len(), self.dimension())), 0);
+        for (radius, samples) in RINGS.map(|(radius, samples)| (radius * self.scale as f32, samples)) {
+            let sampler = blurred.widen(0.5 * radius + 1.0);
+            let turns: Vec<_> = (0..samples).map(|sample| (TAU * sample as f32 / samples as f32).sin_cos()).collect();
+            for (values, &[y, x]) in rows_mut(&mut values).zip(&points) {
+                for (out, (sine, cosine)) in values[first..].as_chunks_mut().0.iter_mut().zip(&turns) {
+                    *out = sampler.at(x as f32 + radius * cosine, y as f32 + radius * sine);
                 }
             }
+            first += samples * ORIENTATIONS;
         }
         normalize_rows(values.view_mut());
         let positions =
@@ -91,17 +93,10 @@ struct Edge {
     /// `[y, x]`
     place: [usize; 2],
     strength: f32,
-/// The strength to the recipe's power.
-weight: f32,
-/// The gradient's direction, from 0 to `ORIENTATIONS` over half a turn.
+    /// The strength to the recipe's power.
+    weight: f32,
+    /// The gradient's direction, from 0 to `ORIENTATIONS` over half a turn.
     direction: f32,
-}
-
-impl Edge {
-    fn share(&self, orientation: usize) -> f32 {
-        let apart = (self.direction - orientation as f32).abs();
-        (1.0 - apart.min(ORIENTATIONS as f32 - apart)).max(0.0)
-    }
 }
 
 impl GeometricBlur {
@@ -109,25 +104,24 @@ impl GeometricBlur {
     fn edges(&self, grey: &Array2<f32>) -> Vec<Edge> {
         let [dx, dy] = filter::gaussian_gradient(grey, self.sigma as f32, (3.0 * self.sigma).ceil() as usize);
         let strengths = Zip::from(&dx).and(&dy).map_collect(|dx, dy| (dx * dx + dy * dy).sqrt());
-        let mut edges = Vec::new();
-        for ((y, x), &strength) in strengths.indexed_iter().filter(|(_, strength)| **strength > WEAKEST_EDGE) {
-            let (dx, dy) = (dx[[y, x]], dy[[y, x]]);
-            // 0.38 is the sine of 22.5°, which divides the eight neighbours evenly.
-            let [right, down] =
-                [dx, dy].map(|part| isize::from(part > 0.38 * strength) - isize::from(part < -0.38 * strength));
-            let beside =
-                |side: isize| strengths.get([y.wrapping_add_signed(side * down), x.wrapping_add_signed(side * right)]);
-            if beside(1).is_some_and(|&ahead| strength >= ahead) && beside(-1).is_some_and(|&behind| strength > behind)
-            {
-                edges.push(Edge {
-                    place: [y, x],
-                    strength,
-                    weight: if self.power == 0.5 { strength.sqrt() } else { strength.powf(self.power as f32) },
-direction: if dy < 0.0 { eighths_of_a_turn(-dx, -dy) } else { eighths_of_a_turn(dx, dy) },
-                });
-            }
+        let ((height, width), mut edges) = (grey.dim(), Vec::new());
+        let mut is_ridge = vec![false; width];
+        for y in 0..height {
+            let around = [y.wrapping_sub(1), y, y + 1].map(|y| (y < height).then(|| row(&strengths, y)));
+            let (dx, dy) = (row(&dx, y), row(&dy, y));
+            dispatch(
+                #[inline(always)]
+                || mark_ridges(around, dx, dy, &mut is_ridge),
+            );
+            edges.extend((0..width).filter(|&x| is_ridge[x]).map(|x| {
+                let (strength, turn) = (strengths[[y, x]], dy[x].signum());
+                let weight = if self.power == 0.5 { strength.sqrt() } else { strength.powf(self.power as f32) };
+                Edge { place: [y, x], strength, weight, direction: eighths_of_a_turn(turn * dx[x], turn * dy[x]) }
+            }));
         }
-        edges.sort_unstable_by_key(|edge| u64::from(!edge.strength.to_bits()) << 32 | (edge.place[0] * grey.ncols() + edge.place[1]) as u64);
+        edges.sort_unstable_by_key(|edge| {
+            u64::from(!edge.strength.to_bits()) << 32 | (edge.place[0] * grey.ncols() + edge.place[1]) as u64
+        });
         edges
     }
 
@@ -152,30 +146,83 @@ direction: if dy < 0.0 { eighths_of_a_turn(-dx, -dy) } else { eighths_of_a_turn(
     }
 }
 
-/// A map under a blur that only grows. It keeps every `shrinkage`-th pixel.
+/// Marks the pixels of a row that are stronger than both neighbours along their gradient. `around` holds the strengths
+/// of the row above, the row itself and the row below; a neighbour outside the image rules a pixel out.
+#[inline(always)]
+fn mark_ridges(around: [Option<&[f32]>; 3], dx: &[f32], dy: &[f32], out: &mut [bool]) {
+    let padded = around.map(|row| {
+        let mut padded = vec![f32::INFINITY; out.len() + 2];
+        row.into_iter().for_each(|row| padded[1..=row.len()].copy_from_slice(row));
+        padded
+    });
+    let [above, here, below] = padded.each_ref().map(|row| [0, 1, 2].map(|shift| &row[shift..][..out.len()]));
+    for (x, ((out, &dx), &dy)) in out.iter_mut().zip(dx).zip(dy).enumerate() {
+        let strength = here[1][x];
+        // 0.38 is the sine of 22.5°, which divides the eight neighbours evenly.
+        let (is_level, is_upright) = (dy.abs() <= 0.38 * strength, dx.abs() <= 0.38 * strength);
+        let slanted = if dx * dy > 0.0 { (below[2][x], above[0][x]) } else { (below[0][x], above[2][x]) };
+        let (ahead, behind) = if is_level {
+            (here[2][x], here[0][x])
+        } else if is_upright {
+            (below[1][x], above[1][x])
+        } else {
+            slanted
+        };
+        let (ahead, behind) = if (if is_level { dx } else { dy }) > 0.0 { (ahead, behind) } else { (behind, ahead) };
+        *out = (strength > WEAKEST_EDGE) & (strength >= ahead) & (strength > behind);
+    }
+}
+
+/// The edge maps under a blur that only grows. They keep every `shrinkage`-th pixel.
 struct Blurred {
-    map: Array2<f32>,
-    shrinkage: f32,
+    maps: [Array2<f32>; ORIENTATIONS],
+    shrinkage: usize,
     sigma: f32,
 }
 
 impl Blurred {
-    fn widen(&mut self, sigma: f32) {
-        while self.sigma >= 2.0 * self.shrinkage {
-            self.map = self.map.slice(s![..;2, ..;2]).as_standard_layout().into_owned();
-            self.shrinkage *= 2.0;
+    fn widen(&mut self, sigma: f32) -> Sampler {
+        while self.sigma >= 2.0 * self.shrinkage as f32 {
+            self.maps = self.maps.each_ref().map(|map| map.slice(s![..;2, ..;2]).as_standard_layout().into_owned());
+            self.shrinkage *= 2;
         }
-        self.map = filter::blur(&self.map, (sigma * sigma - self.sigma * self.sigma).sqrt() / self.shrinkage);
-        self.sigma = sigma;
+        let more = (sigma * sigma - self.sigma * self.sigma).sqrt() / self.shrinkage as f32;
+        (self.maps, self.sigma) = (self.maps.each_ref().map(|map| filter::blur(map, more)), sigma);
+        let (height, width) = self.maps[0].dim();
+        let mut pixels = vec![[0.0; ORIENTATIONS]; (height + 2) * (width + 2)];
+        for (y, out) in pixels.chunks_exact_mut(width + 2).skip(1).take(height).enumerate() {
+            let [a, b, c, d] = self.maps.each_ref().map(|map| row(map, y));
+            out[1..]
+                .iter_mut()
+                .zip(a.iter().zip(b).zip(c).zip(d))
+                .for_each(|(out, (((&a, &b), &c), &d))| *out = [a, b, c, d]);
+        }
+        Sampler { pixels, sides: [width + 2, height + 2], scale: (self.shrinkage as f32).recip() }
     }
+}
 
-    /// The value at a point of the full image, interpolated. There are no edges outside.
-    fn at(&self, x: f32, y: f32) -> f32 {
-        let [x, y] = [x, y].map(|coordinate| coordinate / self.shrinkage);
-        // Truncation is the floor of a positive number, and needs no call.
-let [left, top] = [x, y].map(|coordinate| ((coordinate + 1024.0) as i32 - 1024) as f32);
-        let pixel = |x: f32, y: f32| self.map.get([y as isize as usize, x as isize as usize]).copied().unwrap_or(0.0);
-        let along = |row: f32| pixel(left, row) * (left + 1.0 - x) + pixel(left + 1.0, row) * (x - left);
-        along(top) * (top + 1.0 - y) + along(top + 1.0) * (y - top)
+/// The maps side by side in each pixel, within a border of zeros.
+struct Sampler {
+    pixels: Vec<[f32; ORIENTATIONS]>,
+    sides: [usize; 2],
+    scale: f32,
+}
+
+impl Sampler {
+    /// The values at a point of the full image, interpolated. There are no edges outside.
+    #[inline(always)]
+    fn at(&self, x: f32, y: f32) -> [f32; ORIENTATIONS] {
+        let (x, y) = (x * self.scale + 1.0, y * self.scale + 1.0);
+        let (left, top) = (x as i32 as usize, y as i32 as usize);
+        if x < 0.0 || y < 0.0 || left + 1 >= self.sides[0] || top + 1 >= self.sides[1] {
+            return [0.0; ORIENTATIONS];
+        }
+        let mix = |a: [f32; ORIENTATIONS], b: [f32; ORIENTATIONS], share: f32| {
+            std::array::from_fn(|map| a[map] + share * (b[map] - a[map]))
+        };
+        let along = |row: usize| {
+            mix(self.pixels[row * self.sides[0] + left], self.pixels[row * self.sides[0] + left + 1], x - left as f32)
+        };
+        mix(along(top), along(top + 1), y - top as f32)
     }
 }

@@ -116,7 +116,10 @@ impl<'a> BinSums<'a> {
             let end = first + weights.len();
             (filled..end).for_each(|y| fill(y, &mut recent[y % height]));
             filled = end;
-            combine(&mut planar, &(*first..).zip(weights).map(|(y, &weight)| (weight, &recent[y % height][..])).collect::<Vec<_>>());
+            combine(
+                &mut planar,
+                &(*first..).zip(weights).map(|(y, &weight)| (weight, &recent[y % height][..])).collect::<Vec<_>>(),
+            );
             dispatch(
                 #[inline(always)]
                 || {

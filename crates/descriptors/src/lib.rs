@@ -3,6 +3,15 @@
 //! An image is three planes, red, green and blue, of values from 0 to 1, indexed `[plane, y, x]`. Pixel centres lie
 //! at whole coordinates, and the border pixels continue outwards. So every grid has at least one point, and tiny or
 //! blank images give finite descriptors.
+//!
+//! ```
+//! use sparsight_descriptors::{Descriptor, Sift};
+//!
+//! let stripes = ndarray::Array3::from_shape_fn((3, 32, 32), |(_, _, x)| (x / 4 % 2) as f32);
+//! let found = Descriptor::Sift(Sift { step: 8, ..Sift::default() }).extract(stripes.view())?;
+//! assert_eq!(found.values.dim(), (9, 128));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod colour;
 mod filter;
@@ -57,8 +66,8 @@ pub enum Descriptor {
     /// Local hue, saturation and value.
     Hsv(Hsv),
     /// Local means and deviations of colour or brightness.
-Moments(Moments),
-/// Raw grey patches.
+    Moments(Moments),
+    /// Raw grey patches.
     Patches(Patches),
 }
 
@@ -79,7 +88,7 @@ impl Descriptor {
             Self::GeometricBlur(settings) => settings,
             Self::Hog(settings) => settings,
             Self::Hsv(settings) => settings,
-Self::Moments(settings) => settings,
+            Self::Moments(settings) => settings,
             Self::Patches(settings) => settings,
         }
     }
@@ -98,7 +107,9 @@ Self::Moments(settings) => settings,
     pub fn is_about_colour(&self) -> bool {
         match self {
             Self::Hsv(_) => true,
-            Self::Sift(Sift { colour, .. }) | Self::Phow(Phow { colour, .. }) | Self::Moments(Moments { colour, .. }) => *colour != Colour::Grey,
+            Self::Sift(Sift { colour, .. })
+            | Self::Phow(Phow { colour, .. })
+            | Self::Moments(Moments { colour, .. }) => *colour != Colour::Grey,
             Self::Ssim(_) | Self::GeometricBlur(_) | Self::Hog(_) | Self::Patches(_) => false,
         }
     }

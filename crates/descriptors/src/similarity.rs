@@ -113,15 +113,12 @@ impl Extract for SelfSimilarity {
         for (row, &top) in tops.iter().enumerate() {
             for (run, lefts) in lefts.chunks(RUN).enumerate() {
                 let origin = row * self.step * phases.row_pitch() + run * RUN;
-                let extremes =
-                    arch().dispatch(Search { settings: self, phases: &phases, shifts: &shifts, origin });
+                let extremes = arch().dispatch(Search { settings: self, phases: &phases, shifts: &shifts, origin });
                 for (lane, &left) in lefts.iter().enumerate() {
                     let variance = extremes[dimension][lane].max(floor) * self.leniency as f32;
                     let best = extremes[..dimension].iter().fold(f32::MAX, |best, bin| best.min(bin[lane]));
-                    
-                    values.extend(
-                        extremes[..dimension].iter().map(|bin| decay((bin[lane] - best) / variance)),
-                    );
+
+                    values.extend(extremes[..dimension].iter().map(|bin| decay((bin[lane] - best) / variance)));
                     positions.push([middle(left, self.patch, width), middle(top, self.patch, height)]);
                 }
             }

@@ -108,6 +108,13 @@ fn colour_gives_the_hue_as_a_point_and_no_deviation_on_a_plain_image() {
 }
 
 #[test]
+fn moments_are_each_bins_weighted_mean_and_deviation() {
+    let stripes = Array3::from_shape_fn((3, 8, 8), |(plane, _, x)| [(x % 2) as f32, 0.25, 0.0][plane]);
+    let found = Descriptor::Moments(Moments { patch: vec![8], bins: 1, ..Moments::default() }).extract(stripes.view());
+    assert_close(found.unwrap().values.row(0), &[0.5, 0.25, 0.0, 0.5, 0.0, 0.0], 1e-3);
+}
+
+#[test]
 fn grey_tiny_and_blank_images_give_finite_descriptors() {
     let kinds = [
         Descriptor::Sift(Sift { root: true, patch: vec![5, 16], ..Sift::default() }),
@@ -117,6 +124,7 @@ fn grey_tiny_and_blank_images_give_finite_descriptors() {
         Descriptor::GeometricBlur(GeometricBlur::default()),
         Descriptor::Hog(Hog::default()),
         Descriptor::Hsv(Hsv::default()),
+        Descriptor::Moments(Moments { colour: Colour::Grey, ..Moments::default() }),
         Descriptor::Patches(Patches { centre: true, ..Patches::default() }),
     ];
     for (height, width) in [(1, 1), (1, 70), (70, 2), (3, 3), (40, 33)] {

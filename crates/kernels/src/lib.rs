@@ -2,15 +2,25 @@
 //!
 //! A *comparison* of two vectors, a distance or a similarity, depends on those two alone, so it can be stored and
 //! shared among splits. A [`Scale`], fitted on training images, then turns comparisons into kernel values.
+//!
+//! ```
+//! use sparsight_kernels::{Comparison, Scale};
+//!
+//! let histograms = ndarray::array![[1.0, 0.0], [0.0, 1.0]];
+//! let mut kernel = Comparison::Chi2.between(histograms.view(), histograms.view())?;
+//! Scale::of_distances(kernel.view()).apply_all(&mut kernel);
+//! assert!((kernel[[0, 1]] - (-1f32).exp()).abs() < 1e-5);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod additive;
 mod scale;
 
-use ndarray::{Array1, Array2, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sparsight_math::int8::UnitSet;
-use sparsight_math::{Result, int16, require, require_finite};
+use sparsight_math::{Result, int16, mirror_lower, require, require_finite};
 
 pub use scale::Scale;
 
@@ -43,14 +53,17 @@ impl Comparison {
         match self {
             Self::Linear => Ok(()),
             Self::Intersection | Self::Chi2 => require(
-                vectors.fold(true, |all, &value| all & (value >= 0.0)),
+                vectors.fold(true, |all, &value| all & (value >= 0.0) & (value < 1e18)),
                 "the vectors",
-                "0 or more",
-                "less, or NaN",
+                "0 or more, and finite",
+                "others",
             ),
             Self::Matching(length) => {
                 require(vectors.ncols().is_multiple_of(length), "the vectors", "whole descriptors", vectors.ncols())?;
-                require_finite("the vectors", vectors) } } }
+                require_finite("the vectors", vectors)
+            }
+        }
+    }
 
     /// Compares each of `rows` with each of `columns`, on all threads.
     pub fn between(self, rows: ArrayView2<f32>, columns: ArrayView2<f32>) -> Result<Array2<f32>> {
@@ -76,6 +89,20 @@ impl Comparison {
             }
             Ok(())
         })?;
+        Ok(out)
+    }
+
+    /// Compares each vector with each, computing only half of the pairs. `goes_on` is asked between bands of rows, and
+    /// leaves the rest at zero by returning false.
+    pub fn among(self, vectors: ArrayView2<f32>, goes_on: impl Fn() -> bool) -> Result<Array2<f32>> {
+        let mut out = Array2::zeros([vectors.nrows(); 2]);
+        for first in (0..vectors.nrows()).step_by(2 * PANEL).take_while(|_| goes_on()) {
+            let end = vectors.nrows().min(first + 2 * PANEL);
+            out.slice_mut(s![first..end, ..end])
+                .assign(&self.between(vectors.slice(s![first..end, ..]), vectors.slice(s![..end, ..]))?);
+        }
+        mirror_lower(out.view_mut());
+        out.diag_mut().assign(&self.own(vectors));
         Ok(out)
     }
 

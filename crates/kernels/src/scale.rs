@@ -1,7 +1,5 @@
 //! From comparisons to kernel values.
 
-
-
 use ndarray::{Array1, Array2, ArrayView2};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -21,8 +19,7 @@ pub enum Scale {
 impl Scale {
     /// The scale for the square matrix of distances among training images.
     pub fn of_distances(training: ArrayView2<f32>) -> Self {
-        let total =
-            total(training) - f64::from(training.diag().sum());
+        let total = total(training) - f64::from(training.diag().sum());
         Self::Distance(positive_or_one(total / (training.len() - training.diag().len()) as f64))
     }
 

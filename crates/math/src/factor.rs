@@ -52,6 +52,7 @@ pub fn symmetric_eigen(matrix: ArrayView2<f32>) -> Result<(Array1<f32>, Array2<f
 /// `lower` holds the lower triangle row after row, and becomes its Cholesky factor. The first `factored` rows must be
 /// those of the factor already, so a system that grows by a row pays for that row alone. Returns false if the matrix
 /// is not positive definite.
+#[inline]
 pub fn solve_small(lower: &mut [f64], factored: usize, right: &mut [f64]) -> bool {
     let start = |row: usize| row * (row + 1) / 2;
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();

@@ -164,11 +164,17 @@ impl WithIntegers for Product<'_> {
         let band = (BAND_WORDS / left.depth.max(1)).max(1).next_multiple_of(TILE);
         for (mut out, chosen) in out.axis_chunks_iter_mut(Axis(0), band).zip(chosen.chunks(band)) {
             let mut outs: Vec<&mut [f32]> = out.outer_iter_mut().filter_map(|out| out.into_slice()).collect();
-            for (panel, (lines, steps)) in right.lines.chunks(right.depth.max(1)).zip(right.steps.chunks(PANEL)).enumerate() {
+            for (panel, (lines, steps)) in
+                right.lines.chunks(right.depth.max(1)).zip(right.steps.chunks(PANEL)).enumerate()
+            {
                 for (outs, chosen) in outs.chunks_mut(TILE).zip(chosen.chunks(TILE)) {
                     let mut rows = [left.row(chosen[0]); TILE];
                     rows.iter_mut().zip(chosen).for_each(|(row, &index)| *row = left.row(index));
-                    let sums = if steps.len() > 8 { tile::<2>(integers, rows, lines) } else { tile::<1>(integers, rows, lines) };
+                    let sums = if steps.len() > 8 {
+                        tile::<2>(integers, rows, lines)
+                    } else {
+                        tile::<1>(integers, rows, lines)
+                    };
                     for ((out, sums), &index) in outs.iter_mut().zip(&sums).zip(chosen) {
                         let (out, sums) = (&mut out[panel * PANEL..], sums.as_flattened());
                         let factor = scale * left.steps[index];
@@ -191,7 +197,11 @@ fn add_sums(out: &mut [f32], factor: f32, sums: &[i32], steps: &[f32]) {
 }
 
 #[inline(always)]
-fn tile<const HALVES: usize>(integers: impl Integers, rows: [&[i32]; TILE], lines: &[[i32; PANEL]]) -> [[[i32; 8]; 2]; TILE] {
+fn tile<const HALVES: usize>(
+    integers: impl Integers,
+    rows: [&[i32]; TILE],
+    lines: &[[i32; PANEL]],
+) -> [[[i32; 8]; 2]; TILE] {
     let mut sums = [[[0; 8]; 2]; TILE];
     let [a, b, c, d, e, f] = rows;
     for ((((((line, &a), &b), &c), &d), &e), &f) in lines.iter().zip(a).zip(b).zip(c).zip(d).zip(e).zip(f) {
@@ -216,13 +226,15 @@ mod tests {
     #[test]
     fn agrees_with_single_precision_and_with_the_portable_loop() {
         for (count, length, width) in [(1, 1, 1), (7, 5, 9), (13, 128, 24), (40, 1301, 35)] {
-            let (mut left, right) = (uniform(&mut seeded(0), count, length), uniform(&mut seeded(1), length, width) * 1e3);
+            let (mut left, right) =
+                (uniform(&mut seeded(0), count, length), uniform(&mut seeded(1), length, width) * 1e3);
             left.row_mut(count / 2).fill(if count > 1 { 0.0 } else { 1.0 });
             let (rows, mut columns, chosen) = (Rows::new(left.view()), Panels::default(), Vec::from_iter(0..count));
             columns.set_columns(right.view());
             let [mut packed, mut portable, mut pieces] = [0; 3].map(|_| Array2::zeros((count, width)));
             add_product(packed.view_mut(), 1.0, &rows, &columns);
-            Product { out: portable.view_mut(), scale: 1.0, left: &rows, chosen: &chosen, right: &columns }.with(Scalar);
+            Product { out: portable.view_mut(), scale: 1.0, left: &rows, chosen: &chosen, right: &columns }
+                .with(Scalar);
             add_inner_products(pieces.view_mut(), left.view(), right.t());
             assert_eq!(packed, portable);
             for found in [packed, pieces] {

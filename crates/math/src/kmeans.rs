@@ -19,7 +19,7 @@ pub fn spread_seeds(samples: ArrayView2<f32>, count: usize, generator: &mut Gene
     require(count > 0, "the number of centres", "at least 1", count)?;
     require_finite("the samples", samples)?;
     let candidates = gather_rows(samples, &random::choose(generator, samples.nrows(), count * CANDIDATES_PER_SEED));
-    
+
     let mut distances = vec![f32::INFINITY; candidates.nrows()];
     let mut chosen = vec![0];
     for step in 1..count {
@@ -71,11 +71,12 @@ pub fn kmeans(
     for _ in 0..iterations {
         let search = Centres::new(centres.view());
         let batches = samples.axis_chunks_iter(Axis(0), 1536).into_par_iter();
-        let (owners, distances): (Vec<usize>, Vec<f32>) = batches.flat_map_iter(|batch| search.nearest(batch, 1)).unzip();
+        let (owners, distances): (Vec<usize>, Vec<f32>) =
+            batches.flat_map_iter(|batch| search.nearest(batch, 1)).unzip();
         let mut sizes = vec![0usize; count];
         centres.fill(0.0);
         for (sample, &owner) in rows(&samples).zip(&owners) {
- vector::add_scaled(row_mut(&mut centres, owner), 1.0, sample);
+            vector::add_scaled(row_mut(&mut centres, owner), 1.0, sample);
             sizes[owner] += 1;
         }
         for (mut centre, size) in centres.outer_iter_mut().zip(sizes) {

@@ -2,6 +2,14 @@
 //!
 //! Matrices are `ndarray` types with one sample in each row. Results never depend on the number of threads: parallel
 //! work is cut into pieces of a fixed size and combined in a fixed order.
+//!
+//! ```
+//! use ndarray::array;
+//! use sparsight_math::Centres;
+//!
+//! let centres = Centres::new(array![[0.0, 0.0], [4.0, 0.0]].view());
+//! assert_eq!(centres.nearest(array![[3.0, 1.0]].view(), 1), [(1, 2.0)]);
+//! ```
 
 mod error;
 mod factor;

@@ -7,7 +7,7 @@ pub fn normalize_rows(mut matrix: ArrayViewMut2<f32>) {
     for mut row in matrix.axis_iter_mut(Axis(0)) {
         let length = row.dot(&row).sqrt();
         if length > 1e-12 {
-            row /= length;
+            row *= length.recip();
         }
     }
 }

@@ -42,7 +42,8 @@ impl Centres {
         let moved = (&centres - &mean).as_standard_layout().into_owned();
         let gain = RADIUS / rows(&moved).map(|centre| dot(centre, centre)).fold(1e-20, f32::max).sqrt();
         let (panels, pairs) = (centres.nrows().div_ceil(PANEL), centres.ncols().div_ceil(2));
-        let (mut lines, mut offsets) = (vec![[[OFFSET as u8; 32]; 2]; panels * pairs], vec![[[i16::MIN; 16]; 2]; panels]);
+        let (mut lines, mut offsets) =
+            (vec![[[OFFSET as u8; 32]; 2]; panels * pairs], vec![[[i16::MIN; 16]; 2]; panels]);
         for (index, centre) in rows(&moved).enumerate() {
             let mut square = 0;
             for (axis, value) in centre.iter().enumerate() {
@@ -83,7 +84,8 @@ impl Query {
     #[inline(always)]
     fn set(&mut self, sample: &[f32], centres: &Centres) {
         let (mut square, mut sum) = (0, 0);
-        for ((steps, value), mean) in self.steps.iter_mut().zip(sample).zip(centres.mean.as_slice().unwrap_or_default()) {
+        for ((steps, value), mean) in self.steps.iter_mut().zip(sample).zip(centres.mean.as_slice().unwrap_or_default())
+        {
             *steps = i32::from((((value - mean) * centres.gain).clamp(-127.0, 127.0) + ROUNDER).to_bits() as i16);
             (square, sum) = (square + *steps * *steps, sum + *steps);
         }
@@ -110,7 +112,8 @@ impl Query {
         let last = if count == 1 {
             best.into_iter().fold(i16::MIN, i16::max)
         } else {
-            let is_reached = |score: i16| best.iter().map(|&other| u16::from(other >= score)).sum::<u16>() >= count as u16;
+            let is_reached =
+                |score: i16| best.iter().map(|&other| u16::from(other >= score)).sum::<u16>() >= count as u16;
             best.into_iter().fold(i16::MIN, |last, score| if is_reached(score) { last.max(score) } else { last })
         };
         let distance = (square - 2.0 * f32::from(last)).max(0.0).sqrt() + SLACK;
@@ -128,8 +131,8 @@ impl WithIntegers for Search<'_> {
         let (steps, scores) = (vec![0; 2 * pairs], centres.offsets.clone());
         let empty = Query { steps, pairs: vec![0; pairs], correction: 0, square: None, scores };
         let mut queries: [Query; TILE] = std::array::from_fn(|_| empty.clone());
-        let mut found = Vec::with_capacity(samples.nrows() * count + 1);
-        for batch in samples.axis_chunks_iter(Axis(0), TILE) {
+        let mut found: Self::Output = Vec::with_capacity(samples.nrows() * count + 1);
+        for (number, batch) in samples.axis_chunks_iter(Axis(0), TILE).enumerate() {
             for (index, query) in queries.iter_mut().enumerate().take(batch.nrows()) {
                 query.set(row(&batch, index), centres);
             }
@@ -144,17 +147,27 @@ impl WithIntegers for Search<'_> {
                 }
             }
             for (index, query) in queries.iter().enumerate().take(batch.nrows()) {
-                let (floor, first) = (query.floor(count), found.len());
+                let first = found.len();
+                // Blank patches come in runs, and are far from all but one centre, so their shortlists are long.
+                let sample = number * TILE + index;
+                if sample > 0 && row(&samples, sample) == row(&samples, sample - 1) {
+                    found.extend_from_within(first - count.min(total)..);
+                    continue;
+                }
+                let floor = query.floor(count);
                 for (panel, scores) in query.scores.iter().enumerate() {
                     let mut listed = integers.at_least(*scores, floor);
                     while listed != 0 {
                         let centre = panel * PANEL + listed.trailing_zeros() as usize;
                         listed &= listed - 1;
                         if centre < total {
-                            let distance = squared_distance_with(integers, row(&batch, index), row(&centres.centres, centre));
-                            let rank = found[first..].iter().filter(|&&(_, other)| other <= distance).count();
-                            found.insert(first + rank, (centre, distance));
-                            found.truncate(first + count);
+                            let distance =
+                                squared_distance_with(integers, row(&batch, index), row(&centres.centres, centre));
+                            if found.len() < first + count || found.last().is_some_and(|last| distance < last.1) {
+                                let rank = found[first..].iter().filter(|&&(_, other)| other <= distance).count();
+                                found.insert(first + rank, (centre, distance));
+                                found.truncate(first + count);
+                            }
                         }
                     }
                 }

@@ -50,8 +50,6 @@ pub(crate) trait WithIntegers: Sized {
     }
 }
 
-
-
 impl Integers for Scalar {
     #[inline(always)]
     fn add_bytes(self, mut sums: [i16; 16], lanes: [u8; 32], pair: i32) -> [i16; 16] {
@@ -73,7 +71,11 @@ impl Integers for Scalar {
 
     #[inline(always)]
     fn at_least(self, scores: [[i16; 16]; 2], floor: i16) -> u32 {
-        scores.as_flattened().iter().enumerate().fold(0, |bits, (lane, &score)| bits | u32::from(score >= floor) << lane)
+        scores
+            .as_flattened()
+            .iter()
+            .enumerate()
+            .fold(0, |bits, (lane, &score)| bits | u32::from(score >= floor) << lane)
     }
 }
 
@@ -100,7 +102,10 @@ mod avx2 {
         #[inline(always)]
         fn at_least(self, [low, high]: [[i16; 16]; 2], floor: i16) -> u32 {
             let (avx2, floor) = (self.avx2, self.avx._mm256_set1_epi16(floor));
-            let below = avx2._mm256_packs_epi16(avx2._mm256_cmpgt_epi16(floor, cast(low)), avx2._mm256_cmpgt_epi16(floor, cast(high)));
+            let below = avx2._mm256_packs_epi16(
+                avx2._mm256_cmpgt_epi16(floor, cast(low)),
+                avx2._mm256_cmpgt_epi16(floor, cast(high)),
+            );
             // Packing interleaves the registers' halves.
             !avx2._mm256_movemask_epi8(avx2._mm256_permute4x64_epi64::<0b11_01_10_00>(below)) as u32
         }
@@ -119,4 +124,4 @@ mod avx2 {
 }
 
 /// Adding this to a float below 2²² rounds it, and leaves the whole number in the low bits.
-pub(crate) const ROUNDER: f32 = 12_582_912.0;
+pub const ROUNDER: f32 = 12_582_912.0;

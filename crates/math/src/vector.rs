@@ -6,8 +6,7 @@ use std::f32::consts::{LN_2, LOG2_E};
 
 use pulp::{Simd, WithSimd};
 
-use crate::simd::ROUNDER;
-pub use crate::simd::{arch, dispatch};
+pub use crate::simd::{ROUNDER, arch, dispatch};
 
 /// The inner product.
 pub fn dot(left: &[f32], right: &[f32]) -> f32 {

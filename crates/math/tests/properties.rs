@@ -43,15 +43,17 @@ proptest! {
     }
 
     #[test]
-    fn nearest_centres_come_in_order_of_distance(seed: u64) {
-        let (samples, centres) = (uniform(&mut seeded(seed), 100, 6), uniform(&mut seeded(!seed), 37, 6));
+    fn nearest_centres_come_in_order_of_distance(seed: u64, length in 1..140usize, spread in 0.2..2.5f32) {
+        let (mut samples, centres) =
+            (uniform(&mut seeded(seed), 100, length) * spread, uniform(&mut seeded(!seed), 77, length));
+        samples.slice_mut(ndarray::s![4..9, ..]).fill(0.0);
         let found = Centres::new(centres.view()).nearest(samples.view(), 3);
         for (sample, found) in samples.outer_iter().zip(found.chunks(3)) {
             let distances = (&centres - &sample).mapv(|value| value * value).sum_axis(Axis(1));
             let mut sorted = distances.to_vec();
             sorted.sort_by(f32::total_cmp);
             prop_assert!(
-                found.iter().zip(sorted).all(|(&centre, expected)| (distances[centre] - expected).abs() < 1e-4)
+                found.iter().zip(sorted).all(|(&(centre, distance), expected)| (distances[centre] - expected).abs() + (distance - expected).abs() < 1e-3)
             );
         }
     }
@@ -69,15 +71,18 @@ fn kmeans_finds_separate_clusters() {
     let truth = array![[0.0, 0.0], [9.0, 0.0], [0.0, 9.0]];
     let samples = truth.select(Axis(0), &(0..300).map(|index| index % 3).collect::<Vec<_>>())
         + uniform(&mut seeded(0), 300, 2) * 0.3;
-    let centres = kmeans(samples.view(), 3, 20, &mut seeded(1), || {}).unwrap();
-    let nearest = Centres::new(centres.view()).nearest(truth.view(), 1);
+    let seeds = spread_seeds(samples.view(), 3, &mut seeded(1)).unwrap();
+    let centres = kmeans(samples.view(), seeds.view(), 20, &mut seeded(1), |_| true).unwrap();
+    let nearest: Vec<_> = Centres::new(centres.view()).nearest(truth.view(), 1).iter().map(|found| found.0).collect();
     assert!(largest(centres.select(Axis(0), &nearest) - truth) < 0.1);
 }
 
 #[test]
 fn kmeans_copes_with_fewer_different_samples_than_centres() {
-    assert_eq!(kmeans(Array2::ones((2, 3)).view(), 5, 4, &mut seeded(0), || {}).unwrap(), Array2::<f32>::ones((5, 3)));
-    assert!(kmeans(Array2::ones((0, 3)).view(), 5, 4, &mut seeded(0), || {}).is_err());
+    let samples = Array2::ones((2, 3));
+    let seeds = spread_seeds(samples.view(), 5, &mut seeded(0)).unwrap();
+    assert_eq!(kmeans(samples.view(), seeds.view(), 4, &mut seeded(0), |_| true).unwrap(), Array2::<f32>::ones((5, 3)));
+    assert!(spread_seeds(Array2::ones((0, 3)).view(), 5, &mut seeded(0)).is_err());
 }
 
 #[test]

@@ -52,9 +52,14 @@ pub fn read_checkpoint(config: &[u8], weights: &[u8]) -> Result<Vec<Array2<f32>>
     let matrix = |name: String| {
         let tensor = tensors.tensor(&name).ok().filter(|tensor| tensor.dtype() == Dtype::F32);
         let tensor = tensor.ok_or_else(|| Error::new(&name, "in model.safetensors as 32-bit floats", "none"))?;
-        let columns = if let [_, _, _, _] = tensor.shape() { 3 * PATCH * PATCH } else { tensor.shape().last().map_or(1, |&last| last.max(1)) };
+        let columns = if let [_, _, _, _] = tensor.shape() {
+            3 * PATCH * PATCH
+        } else {
+            tensor.shape().last().map_or(1, |&last| last.max(1))
+        };
         let values: Vec<f32> = bytemuck::pod_collect_to_vec(tensor.data());
-        Array2::from_shape_vec((values.len() / columns, columns), values).map_err(|cause| Error::new(&name, "a matrix", cause))
+        Array2::from_shape_vec((values.len() / columns, columns), values)
+            .map_err(|cause| Error::new(&name, "a matrix", cause))
     };
     let layers = 0..config["num_hidden_layers"].as_u64().unwrap_or(0);
     let blocks = layers.flat_map(|layer| BLOCK_PARTS.map(|part| format!("encoder.layer.{layer}.{part}")));

@@ -4,12 +4,14 @@
 //! is not resized here. The embedding is the class token after the last normalisation. Linear layers run in 16-bit
 //! arithmetic, and the last block computes the class token alone.
 //!
-//! ```no_run
+//! ```
 //! use sparsight_network::{Dinov2, read_checkpoint};
 //!
-//! let (config, weights) = (std::fs::read("config.json")?, std::fs::read("model.safetensors")?);
-//! let network = Dinov2::new(&read_checkpoint(&config, &weights)?)?;
-//! assert_eq!(network.embed(ndarray::Array3::zeros((3, 224, 224)).view())?.len(), 384);
+//! // A tiny network with random weights, in the form of a real checkpoint.
+//! let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tiny");
+//! let [config, weights] = ["config.json", "model.safetensors"].map(|name| std::fs::read(format!("{folder}/{name}")));
+//! let network = Dinov2::new(&read_checkpoint(&config?, &weights?)?)?;
+//! assert_eq!(network.embed(ndarray::Array3::zeros((3, 28, 42)).view())?.len(), network.dimension());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -70,7 +72,8 @@ impl Dinov2 {
         let shape @ (planes, height, width) = image.dim();
         require(planes == 3 && !image.is_empty(), "the image", "three planes of pixels", format_args!("{shape:?}"))?;
         let [down, across] = [height, width].map(|side| (side / PATCH).max(1));
-        let source = |side: usize, count: usize, index: usize| (side.saturating_sub(count * PATCH) / 2 + index).min(side - 1);
+        let source =
+            |side: usize, count: usize, index: usize| (side.saturating_sub(count * PATCH) / 2 + index).min(side - 1);
         let pixels = Array2::from_shape_fn((down * across, 3 * PATCH * PATCH), |(patch, entry)| {
             let y = source(height, down, patch / across * PATCH + entry / PATCH % PATCH);
             let x = source(width, across, patch % across * PATCH + entry % PATCH);

@@ -25,7 +25,8 @@ pub fn resample(square: &Array2<f32>, [down, across]: [usize; 2], mut out: Array
     let side = square.nrows().isqrt();
     for (patch, out) in rows_mut(&mut out).enumerate() {
         let columns = taps(patch % across, across, side);
-        let terms = taps(patch / across, down, side).map(|(y, upright)| columns.map(|(x, level)| (upright * level, row(square, y * side + x))));
+        let terms = taps(patch / across, down, side)
+            .map(|(y, upright)| columns.map(|(x, level)| (upright * level, row(square, y * side + x))));
         combine(out, terms.as_flattened());
     }
 }

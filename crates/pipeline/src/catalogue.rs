@@ -40,18 +40,18 @@ pub fn preset(name: &str) -> Result<&'static str> {
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     /// Its makers.
-#[serde(default)]
+    #[serde(default)]
     pub credit: String,
     /// One of its classes.
-#[serde(default)]
-pub example_class: String,
+    #[serde(default)]
+    pub example_class: String,
     /// The number of images in a whole copy.
-#[serde(default)]
+    #[serde(default)]
     pub images: usize,
     /// The files to download.
     pub files: Vec<Download>,
     #[serde(default)]
-protocol: ManifestProtocol,
+    protocol: ManifestProtocol,
     /// Results from the literature.
     #[serde(default)]
     pub published: Vec<Published>,
@@ -65,8 +65,8 @@ pub struct Download {
     pub url: String,
     /// Its checksum.
     pub md5: String,
-/// The name of an archive within this one that holds the data.
-pub inner: Option<String>,
+    /// The name of an archive within this one that holds the data.
+    pub inner: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -105,14 +105,20 @@ impl Manifest {
     /// only adds published figures to a report.
     pub fn recognise(dataset: &Dataset) -> Option<Self> {
         let mut known = MANIFESTS.iter().filter_map(|(_, text)| Self::parse(text).ok());
-        known.find(|manifest| manifest.images == dataset.samples.len() && dataset.classes.contains(&manifest.example_class))
+        known.find(|manifest| {
+            manifest.images == dataset.samples.len() && dataset.classes.contains(&manifest.example_class)
+        })
     }
 
     /// Fills what `asked` leaves open from the data set's usual protocol.
     pub fn complete(&self, asked: Protocol) -> Protocol {
         let usual = if asked.folds.is_none() { &self.protocol } else { &ManifestProtocol::default() };
         Protocol {
-            train: if asked.train.is_empty() { usual.train.iter().copied().map(Size::Count).collect() } else { asked.train },
+            train: if asked.train.is_empty() {
+                usual.train.iter().copied().map(Size::Count).collect()
+            } else {
+                asked.train
+            },
             val: asked.val.or(usual.val),
             test_cap: asked.test_cap.or(usual.test_cap),
             rounds: asked.rounds.or(usual.rounds),

@@ -51,11 +51,12 @@ pub fn channel_bytes(stages: &ImageStages, pool: usize) -> usize {
         _ => 0,
     };
     let codes = match coded.encoder {
-        Encoder::Joint { cells, .. } => 3 * atoms * image / coded.input_length() / (cells * cells),
+        Encoder::Joint { cells, .. } => 3 * atoms * image / coded.descriptor.dimension() / (cells * cells),
         _ => 0,
     };
-    let encoding = rayon::current_num_threads() * (2 * image + codes + coded.grid().pow(2) * coded.encoder.code_length());
-    VALUE * (squares + encoding + 2 * (samples * coded.input_length()).min(pool * image))
+    let encoding =
+        rayon::current_num_threads() * (2 * image + codes + coded.grid().pow(2) * coded.encoder.code_length());
+    VALUE * (squares + encoding + 2 * (samples * coded.descriptor.dimension()).min(pool * image))
 }
 
 /// Fails unless the system would grant `bytes` for `purpose`.
@@ -63,7 +64,10 @@ pub fn require_memory(bytes: usize, purpose: &str, remedy: &str) -> Result<()> {
     if fits_in_memory(bytes) {
         return Ok(());
     }
-    Err(Error::Job(format!("{purpose} needs about {} of memory, which the system does not grant; {remedy}", in_units(bytes as u64))))
+    Err(Error::Job(format!(
+        "{purpose} needs about {} of memory, which the system does not grant; {remedy}",
+        in_units(bytes as u64)
+    )))
 }
 
 /// A number of bytes for people to read.

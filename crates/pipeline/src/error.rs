@@ -18,9 +18,9 @@ pub enum Error {
     /// The job is past a limit, or lacks something.
     #[error("{0}")]
     Job(String),
-/// The observer asked to stop.
-#[error("interrupted; the cache keeps what was finished")]
-Interrupted,
+    /// The observer asked to stop.
+    #[error("interrupted; the cache keeps what was finished")]
+    Interrupted,
 }
 
 /// The result of any part of the chain.

@@ -52,7 +52,13 @@ impl Group {
     /// Groups `splits`. Those with one pool go together, unless their matrices would be too large or mostly unused;
     /// then each round goes alone. A linear recipe does without matrices once they are large.
     pub fn all(dataset: &Dataset, splits: &[Split], costs: &Costs, is_linear: bool) -> Result<Vec<Self>> {
-        let alone = |split: &Split| costs.kernel_bytes(split.train.len(), split.train.len(), split.train.len() + split.val.len() + split.test.len());
+        let alone = |split: &Split| {
+            costs.kernel_bytes(
+                split.train.len(),
+                split.train.len(),
+                split.train.len() + split.val.len() + split.test.len(),
+            )
+        };
         let is_large = |split: &Split| split.train.len() > Svm::GRAM_LIMIT || alone(split) > SHARED_BYTES;
         let needs_kernels = !(is_linear && splits.iter().any(is_large));
         if let Some(split) = splits.iter().find(|split| needs_kernels && alone(split) > LIMIT_BYTES) {
@@ -67,7 +73,8 @@ impl Group {
         let group = |members| Self::new(dataset, splits, members, needs_kernels);
         let mut groups = Vec::new();
         for members in partition((0..splits.len()).collect(), |index| &splits[index].pool) {
-            let rounds: Vec<Self> = partition(members.clone(), |index| splits[index].round).into_iter().map(group).collect();
+            let rounds: Vec<Self> =
+                partition(members.clone(), |index| splits[index].round).into_iter().map(group).collect();
             let together = group(members);
             let is_cheaper = together.pairs() <= rounds.iter().map(Self::pairs).sum::<usize>() * 5 / 4;
             // A comparison depends on its two images alone, so the grouping may follow the machine.
@@ -84,7 +91,11 @@ impl Group {
     /// About the most memory that comparing and classifying take.
     pub fn bytes(&self, splits: &[Split], costs: &Costs) -> usize {
         let train = self.splits.iter().map(|&split| splits[split].train.len()).max().unwrap_or(0);
-        if self.needs_kernels { costs.kernel_bytes(train, self.references, self.images.len()) } else { costs.stream_bytes(train) }
+        if self.needs_kernels {
+            costs.kernel_bytes(train, self.references, self.images.len())
+        } else {
+            costs.stream_bytes(train)
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The trained end of the chain.
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate};
-use sparsight_classify::{Fitted, Hyperplanes,  Queries};
+use sparsight_classify::{Fitted, Hyperplanes, Queries};
 use sparsight_kernels::Scale;
 use sparsight_math::Error;
 

@@ -49,7 +49,8 @@ pub(crate) struct Pending {
 impl Pending {
     pub fn add(&mut self, stage: StageName, entries: impl IntoIterator<Item = (Key, usize)>) {
         let known = self.entries.entry(stage).or_default();
-        self.bytes += entries.into_iter().filter(|(key, _)| known.insert(*key)).map(|(_, bytes)| bytes as u64).sum::<u64>();
+        self.bytes +=
+            entries.into_iter().filter(|(key, _)| known.insert(*key)).map(|(_, bytes)| bytes as u64).sum::<u64>();
     }
 }
 
@@ -76,7 +77,11 @@ impl<'a> Job<'a> {
                 require_memory(channel_bytes(stages, group.pool.len()), &format!("channel '{}'", stages.name), remedy)?;
             }
             let purpose = format!("classifying with {} training images", group.references);
-            require_memory(group.bytes(&plan.splits, &costs), &purpose, "use fewer images, channels or pyramid levels")?;
+            require_memory(
+                group.bytes(&plan.splits, &costs),
+                &purpose,
+                "use fewer images, channels or pyramid levels",
+            )?;
             sources.iter().for_each(|source| source.expect(group, session));
         }
         plan.notes.iter().for_each(|note| session.note(note));
@@ -90,16 +95,21 @@ impl<'a> Job<'a> {
     /// For each of `images`, the place among them of the first one in its group.
     pub(crate) fn groups_of(&self, images: &[usize]) -> Vec<usize> {
         let mut firsts = BTreeMap::new();
-        let first = |(place, &image): (usize, &usize)| self.dataset.samples[image].group.map_or(place, |group| *firsts.entry(group).or_insert(place));
+        let first = |(place, &image): (usize, &usize)| {
+            self.dataset.samples[image].group.map_or(place, |group| *firsts.entry(group).or_insert(place))
+        };
         images.iter().enumerate().map(first).collect()
     }
 
     /// The channels whose vectors classifying `group` will read.
     fn stores<'s>(&'s self, group: &'s Group) -> impl Iterator<Item = Store<'s>> {
         let is_compared = |stages: &&ImageStages| {
-            group.needs_kernels && blocks(stages, group).iter().all(|block| self.session.has(&stages.stage(Step::Kernel), block.key))
+            group.needs_kernels
+                && blocks(stages, group).iter().all(|block| self.session.has(&stages.stage(Step::Kernel), block.key))
         };
-        self.image_stages().filter(move |stages| !is_compared(stages)).map(|stages| Store::new(stages, &group.pool, self.session))
+        self.image_stages()
+            .filter(move |stages| !is_compared(stages))
+            .map(|stages| Store::new(stages, &group.pool, self.session))
     }
 
     /// Adds what `group` lacks before it can be classified.
@@ -107,12 +117,15 @@ impl<'a> Job<'a> {
         for store in self.stores(group) {
             let (stages, images) = (store.stages, store.lacking(&group.images));
             let is_new = |step, key| !self.session.has(&stages.stage(step), key);
-            let codebook = stages.codebook_key(&group.pool).filter(|&key| !images.is_empty() && is_new(Step::Codebook, key));
+            let codebook =
+                stages.codebook_key(&group.pool).filter(|&key| !images.is_empty() && is_new(Step::Codebook, key));
             pending.add(stages.stage(Step::Codebook), codebook.map(|key| (key, 1 << 20)));
             let is_half = stages.channel.coded().is_some_and(|coded| matches!(coded.encoder, Encoder::Fisher(_)));
             let bytes = stages.dimension() * if is_half { 2 } else { 4 };
             pending.add(stages.stage(Step::Features), images.iter().map(|&image| (store.key(image), bytes)));
-            let new_blocks = blocks(stages, group).into_iter().filter(|block| group.needs_kernels && is_new(Step::Kernel, block.key));
+            let new_blocks = blocks(stages, group)
+                .into_iter()
+                .filter(|block| group.needs_kernels && is_new(Step::Kernel, block.key));
             let kernels = stages.channel.kernel_names("").len();
             pending.add(stages.stage(Step::Kernel), new_blocks.map(|block| (block.key, 4 * kernels * block.pairs())));
         }
@@ -121,10 +134,16 @@ impl<'a> Job<'a> {
     /// Says what a large job will add to the cache, and refuses one that is far from fitting.
     pub(crate) fn announce(&self, bytes: u64) -> Result<()> {
         let (root, free) = (self.session.cache.root().display(), self.session.cache.free_space().unwrap_or(u64::MAX));
-        let need = format!("this job adds up to {} to the cache at {root}, whose disk has {} free", in_units(bytes), in_units(free));
+        let need = format!(
+            "this job adds up to {} to the cache at {root}, whose disk has {} free",
+            in_units(bytes),
+            in_units(free)
+        );
         // Histograms often take half of their bound.
         if bytes / 2 > free {
-            return Err(Error::Job(format!("{need}; free some space, run `sparsight cache prune`, or choose another --cache")));
+            return Err(Error::Job(format!(
+                "{need}; free some space, run `sparsight cache prune`, or choose another --cache"
+            )));
         }
         if bytes > NOTABLE_BYTES {
             self.session.observer.note(&need);
@@ -147,7 +166,8 @@ impl<'a> Job<'a> {
     pub(crate) fn prepare(&'a self, group: &'a Group, is_last: bool) -> Result<Vec<Prepared<'a>>> {
         self.encode(self.stores(group), &group.images)?;
         is_last.then(|| self.session.report_through(Step::Features));
-        let prepared = self.sources.iter().map(|source| Prepared::new(source, group, self.session)).collect::<Result<_>>()?;
+        let prepared =
+            self.sources.iter().map(|source| Prepared::new(source, group, self.session)).collect::<Result<_>>()?;
         is_last.then(|| self.session.report_through(Step::Kernel));
         Ok(prepared)
     }
@@ -160,7 +180,6 @@ impl<'a> Job<'a> {
             self.announce_groups(&self.groups)?;
         }
         let is_ours = |image: &usize| {
-            
             shard.is_none_or(|Shard { index, count }| self.dataset.samples[*image].short_hash() % count == index)
         };
         for group in &self.groups {
@@ -175,7 +194,7 @@ impl<'a> Job<'a> {
             }
         }
         self.remember()?;
-self.session.forget_absent(last);
+        self.session.forget_absent(last);
         self.session.report_through(last);
         Ok(())
     }

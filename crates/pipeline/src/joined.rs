@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use ndarray::{Array2, ArrayViewMut2, Axis, s};
+use rayon::prelude::*;
 use sparsight_classify::{Classifier, Expansion, Hyperplanes, Labels, Outcome, Vectors};
 use sparsight_kernels::{Comparison, Scale};
-use sparsight_math::{add_product, mirror_lower};
-use rayon::prelude::*;
+use sparsight_math::add_product;
 
 use crate::channel::Store;
 use crate::{Error, Result};
@@ -38,7 +38,10 @@ impl Vectors for Joined<'_> {
             start += store.stages.dimension();
         }
         for (part, factor) in self.parts.iter().filter(|(_, factor)| (factor - 1.0).abs() > 1e-6) {
-            out.slice_mut(s![.., part.clone()]).axis_iter_mut(Axis(0)).into_par_iter().for_each(|mut values| values *= *factor);
+            out.slice_mut(s![.., part.clone()])
+                .axis_iter_mut(Axis(0))
+                .into_par_iter()
+                .for_each(|mut values| values *= *factor);
         }
         Ok(())
     }
@@ -49,13 +52,22 @@ impl<'a> Joined<'a> {
         let mut parts: Vec<(Range<usize>, f32)> = Vec::new();
         for Store { stages, .. } in stores {
             let start = parts.last().map_or(0, |(part, _)| part.end);
-            parts.extend(stages.channel.parts(stages.dimension()).into_iter().map(|part| (start + part.start..start + part.end, 1.0)));
+            parts.extend(
+                stages
+                    .channel
+                    .parts(stages.dimension())
+                    .into_iter()
+                    .map(|part| (start + part.start..start + part.end, 1.0)),
+            );
         }
         Self { stores, images, parts }
     }
 
     /// Calls `visit` with each chunk of the vectors, and the indices that it covers.
-    fn for_each_chunk(&self, mut visit: impl FnMut(Range<usize>, ndarray::ArrayView2<f32>) -> Result<()>) -> Result<()> {
+    fn for_each_chunk(
+        &self,
+        mut visit: impl FnMut(Range<usize>, ndarray::ArrayView2<f32>) -> Result<()>,
+    ) -> Result<()> {
         let (count, length) = self.shape();
         let mut room = Array2::zeros(((CHUNK_VALUES / length).clamp(1, count.max(1)), length));
         for first in (0..count).step_by(room.nrows()) {
@@ -81,8 +93,13 @@ impl<'a> Joined<'a> {
         self.for_each_chunk(|indices, vectors| {
             for (((part, _), coefficients), scale) in self.parts.iter().zip(&expansion.coefficients).zip(scales) {
                 let (mut out, vectors) = (weights.slice_mut(s![part.clone(), ..]), vectors.slice(s![.., part.clone()]));
-                let stretches = out.axis_chunks_iter_mut(Axis(0), 2048).into_par_iter().zip(vectors.axis_chunks_iter(Axis(1), 2048));
-                stretches.for_each(|(out, vectors)| add_product(out, scale.apply(1.0), vectors.t(), coefficients.slice(s![indices.clone(), ..])));
+                let stretches = out
+                    .axis_chunks_iter_mut(Axis(0), 2048)
+                    .into_par_iter()
+                    .zip(vectors.axis_chunks_iter(Axis(1), 2048));
+                stretches.for_each(|(out, vectors)| {
+                    add_product(out, scale.apply(1.0), vectors.t(), coefficients.slice(s![indices.clone(), ..]))
+                });
             }
             Ok(())
         })?;
@@ -91,13 +108,13 @@ impl<'a> Joined<'a> {
 
     /// Each part's kernel among some of the images.
     fn kernels(&self, indices: &[usize]) -> Result<Vec<Array2<f32>>> {
-        let (images, mut kernels): (Vec<usize>, _) = (indices.iter().map(|&index| self.images[index]).collect(), Vec::new());
+        let (images, mut kernels): (Vec<usize>, _) =
+            (indices.iter().map(|&index| self.images[index]).collect(), Vec::new());
         for store in self.stores {
             let vectors = store.vectors(&images)?;
-            for part in store.stages.channel.parts(vectors.ncols()).into_iter().map(|part| vectors.slice(s![.., part])) {
-                let mut kernel = Comparison::Linear.between(part, part)?;
-                mirror_lower(kernel.view_mut());
-                kernels.push(kernel);
+            for part in store.stages.channel.parts(vectors.ncols()).into_iter().map(|part| vectors.slice(s![.., part]))
+            {
+                kernels.push(Comparison::Linear.among(part, || true)?);
             }
         }
         Ok(kernels)
@@ -105,11 +122,18 @@ impl<'a> Joined<'a> {
 
     /// An SVM on a mixture of linear kernels is an SVM on the joined vectors, each part scaled by the root of its
     /// kernel's factor. Also returns the kernels' weights, if they were learned.
-    pub fn fit(mut self, classifier: &Classifier, labels: &Labels, seed: u64) -> Result<Outcome<(Hyperplanes, Vec<f32>)>> {
+    pub fn fit(
+        mut self,
+        classifier: &Classifier,
+        labels: &Labels,
+        seed: u64,
+    ) -> Result<Outcome<(Hyperplanes, Vec<f32>)>> {
         let (svm, factors, weights) = match classifier {
             Classifier::Svm(svm) => {
                 let kernels = self.kernels(&labels.sample(SCALE_SAMPLE))?;
-                let factor = |kernel: &Array2<f32>| Scale::of_similarities(&kernel.diag().to_owned()).apply(1.0 / kernels.len() as f32);
+                let factor = |kernel: &Array2<f32>| {
+                    Scale::of_similarities(&kernel.diag().to_owned()).apply(1.0 / kernels.len() as f32)
+                };
                 (svm.clone(), kernels.iter().map(factor).collect(), Vec::new())
             }
             Classifier::Fusion(fusion) => {
@@ -121,7 +145,9 @@ impl<'a> Joined<'a> {
         };
         self.parts.iter_mut().zip(factors).for_each(|((_, root), factor)| *root = factor.sqrt());
         Ok(svm.fit_stream(&self, labels, seed)?.map(|mut planes| {
-            self.parts.iter().for_each(|(part, root)| planes.weights.slice_mut(s![part.clone(), ..]).mapv_inplace(|weight| weight * root));
+            self.parts.iter().for_each(|(part, root)| {
+                planes.weights.slice_mut(s![part.clone(), ..]).mapv_inplace(|weight| weight * root)
+            });
             (planes, weights)
         }))
     }

@@ -1,6 +1,6 @@
 //! What classifiers are trained on and applied to: some channels' comparisons, or their vectors.
 //!
-//! Everything that is fitted here sees the training rows alone. 
+//! Everything that is fitted here sees the training rows alone.
 
 use ndarray::{Array1, Array2, Axis};
 use sparsight_classify::{Classifier, Fitted, Labels, Outcome, is_semidefinite, lift_spectrum};
@@ -60,7 +60,13 @@ impl<'a> Material<'a> {
     }
 
     /// The trained head, and the weight of each kernel if the classifier learns those.
-    pub fn fit(&self, classifier: &Classifier, train: &[usize], labels: &Labels, seed: u64) -> Result<Outcome<(Head, Vec<f32>)>> {
+    pub fn fit(
+        &self,
+        classifier: &Classifier,
+        train: &[usize],
+        labels: &Labels,
+        seed: u64,
+    ) -> Result<Outcome<(Head, Vec<f32>)>> {
         if self.comparisons.is_empty() {
             let fitted = Joined::new(&self.stores, train).fit(classifier, labels, seed)?;
             return Ok(fitted.map(|(planes, weights)| (Head::Linear(planes), weights)));
@@ -95,16 +101,25 @@ impl<'a> Material<'a> {
     /// For each kernel, `queries` against `train` and against themselves.
     fn rows(&self, train: &[usize], queries: &[usize]) -> impl Iterator<Item = (Array2<f32>, Array1<f32>)> {
         let [train, queries] = [train, queries].map(|images| self.group.slots(images));
-        self.kernels().map(move |(_, matrix, own)| (gather(matrix.view(), &queries, &train), own.select(Axis(0), &queries)))
+        self.kernels()
+            .map(move |(_, matrix, own)| (gather(matrix.view(), &queries, &train), own.select(Axis(0), &queries)))
     }
 
     /// The scores of `queries` under a head that was fitted on `train`.
-    pub fn scores(&self, head: &Head, train: &[usize], queries: &[usize], classes: usize) -> Result<Outcome<Array2<f32>>> {
+    pub fn scores(
+        &self,
+        head: &Head,
+        train: &[usize],
+        queries: &[usize],
+        classes: usize,
+    ) -> Result<Outcome<Array2<f32>>> {
         let (mut scores, mut warnings) = (Array2::zeros((queries.len(), classes)), Vec::new());
         for (mut out, queries) in scores.axis_chunks_iter_mut(Axis(0), QUERY_CHUNK).zip(queries.chunks(QUERY_CHUNK)) {
             out.assign(&match head {
                 Head::Linear(planes) => Joined::new(&self.stores, queries).scores(planes)?,
-                Head::Kernel { scales, fitted } => fitted.scores(&head::queries(scales, self.rows(train, queries)))?.report_to(&mut warnings),
+                Head::Kernel { scales, fitted } => {
+                    fitted.scores(&head::queries(scales, self.rows(train, queries)))?.report_to(&mut warnings)
+                }
             });
         }
         Ok(Outcome { value: scores, warnings })

@@ -37,7 +37,9 @@ pub fn skip_unreadable(dataset: &mut Dataset, size: &ImageSize, session: &Sessio
             }
             let inspected = sample.inspect(size, |facts| is_worth_keeping(facts, size));
             if let Ok((facts, picture)) = &inspected {
-                picture.iter().try_for_each(|picture| session.cache.put(PICTURE, picture_key(sample, size), picture))?;
+                picture
+                    .iter()
+                    .try_for_each(|picture| session.cache.put(PICTURE, picture_key(sample, size), picture))?;
                 session.cache.put(FACTS, key, &serde_json::to_vec(facts).unwrap_or_default())?;
                 sample.facts = Some(*facts);
             }

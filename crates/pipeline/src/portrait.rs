@@ -29,15 +29,28 @@ impl Job<'_> {
     pub fn portraits(&self) -> Vec<Portrait> {
         let portraits = self.image_stages().filter_map(|stages| {
             let coded = stages.channel.coded()?;
-            let learned = stages.stored_codebook(&self.groups.first()?.pool, self.session).filter(|learned| !learned.atoms.is_empty())?;
-            let objective = match coded.layer.as_ref().map_or(&coded.encoder, |layer| &layer.encoder) {
+            let learned = stages
+                .stored_codebook(&self.groups.first()?.pool, self.session)
+                .filter(|learned| !learned.atoms.is_empty())?;
+            let objective = match &coded.encoder {
                 Encoder::Fisher(_) => "negative log-likelihood",
-                Encoder::Joint { learning, .. } | Encoder::Lasso { learning, .. } if learning.dictionary == Dictionary::Learned => "objective for each descriptor",
+                Encoder::Joint { learning, .. } | Encoder::Lasso { learning, .. }
+                    if learning.dictionary == Dictionary::Learned =>
+                {
+                    "objective for each descriptor"
+                }
                 _ => "mean squared distance",
             };
             let pca = Pca::fit(learned.examples.view(), 2, 0.0).ok()?;
             let plane = [&learned.examples, &learned.atoms].map(|points| pca.project(points.view()));
-            Some(Portrait { channel: stages.name.to_owned(), descriptor: coded.descriptor.clone(), atoms: learned.atoms, plane, objective, curve: learned.curve })
+            Some(Portrait {
+                channel: stages.name.to_owned(),
+                descriptor: coded.descriptor.clone(),
+                atoms: learned.atoms,
+                plane,
+                objective,
+                curve: learned.curve,
+            })
         });
         portraits.collect()
     }

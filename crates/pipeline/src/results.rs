@@ -9,8 +9,8 @@ use crate::Stage;
 /// The outcome of a recipe on a plan.
 #[derive(Clone, Debug, Default)]
 pub struct Evaluation {
-/// The channels that were used.
-pub channels: Vec<String>,
+    /// The channels that were used.
+    pub channels: Vec<String>,
     /// What each stage did.
     pub stages: Vec<Stage>,
     /// The main classifier on all channels, for each training size.
@@ -20,8 +20,8 @@ pub channels: Vec<String>,
     /// For each split of the plan, the main classifier's answer for each test image.
     pub predictions: Vec<Vec<Prediction>>,
     /// For each split of the plan, the most confident of its wrong answers.
-pub mistakes: Vec<Vec<Mistake>>,
-/// What the user should know.
+    pub mistakes: Vec<Vec<Mistake>>,
+    /// What the user should know.
     pub notes: Vec<String>,
 }
 
@@ -32,8 +32,8 @@ pub struct Prediction {
     pub class: usize,
     /// That score.
     pub score: f32,
-/// Its lead over the next best.
-pub margin: f32,
+    /// Its lead over the next best.
+    pub margin: f32,
 }
 
 impl Prediction {

@@ -42,13 +42,19 @@ impl Trainer<'_> {
         }
         let calibrates = is_unequal || for_probabilities;
         let trials = if candidates.len() > 1 || calibrates { self.trials()? } else { Vec::new() };
-        let held_out: Vec<usize> = trials.iter().flat_map(|[_, held_out]| held_out).map(|&image| self.label(image)).collect();
-        let scores = candidates.iter().map(|candidate| self.held_out_scores(candidate, &trials)).collect::<Result<Vec<_>>>()?;
+        let held_out: Vec<usize> =
+            trials.iter().flat_map(|[_, held_out]| held_out).map(|&image| self.label(image)).collect();
+        let scores =
+            candidates.iter().map(|candidate| self.held_out_scores(candidate, &trials)).collect::<Result<Vec<_>>>()?;
         let mut order: Vec<usize> = (0..held_out.len()).collect();
         order.sort_by_key(|&index| held_out[index]);
-        let truths = Labels::new(order.iter().map(|&index| held_out[index]).collect(), sizes.len()).ok().filter(|_| calibrates);
+        let truths =
+            Labels::new(order.iter().map(|&index| held_out[index]).collect(), sizes.len()).ok().filter(|_| calibrates);
         let judge = |(candidate, mut scores): (&'c Classifier, Array2<f32>)| {
-            let calibration = truths.as_ref().map(|truths| Calibration::fit(gather_rows(scores.view(), &order).view(), truths, &sizes)).transpose()?;
+            let calibration = truths
+                .as_ref()
+                .map(|truths| Calibration::fit(gather_rows(scores.view(), &order).view(), truths, &sizes))
+                .transpose()?;
             calibration.iter().for_each(|calibration| calibration.shift(&mut scores));
             Ok((mean_class_accuracy(held_out.iter().copied().zip(rows(&scores).map(argmax))), candidate, calibration))
         };
@@ -59,7 +65,9 @@ impl Trainer<'_> {
         let (_, winner, calibration) = judged.swap_remove((judged.len() - 1) / 2);
         let mut outcome = self.fit_on(winner, &self.split.train)?;
         if candidates.len() > 1 && trials.is_empty() {
-            outcome.warnings.push("one training image a class leaves none to choose settings on, so the middle of each list was taken");
+            outcome.warnings.push(
+                "one training image a class leaves none to choose settings on, so the middle of each list was taken",
+            );
         }
         Ok(outcome.map(|(head, kernel_weights)| Trained { winner, head, kernel_weights, calibration }))
     }

@@ -37,7 +37,10 @@ struct Account {
 impl Account {
     fn tally(&mut self, name: &StageName) -> &mut Tally {
         let index = self.tallies.binary_search_by_key(&name, |tally| &tally.name).unwrap_or_else(|index| {
-            self.tallies.insert(index, Tally { name: name.clone(), needed: HashSet::new(), computed: HashSet::new(), seconds: 0.0 });
+            self.tallies.insert(
+                index,
+                Tally { name: name.clone(), needed: HashSet::new(), computed: HashSet::new(), seconds: 0.0 },
+            );
             index
         });
         &mut self.tallies[index]
@@ -100,7 +103,9 @@ impl<'a> Session<'a> {
     pub(crate) fn forget_absent(&self, last: Step) {
         let tallies = &mut self.account().tallies;
         tallies.retain(|tally| tally.name.step <= last);
-        tallies.iter_mut().for_each(|tally| tally.needed.retain(|&key| self.cache.contains(tally.name.step.name(), key)));
+        tallies
+            .iter_mut()
+            .for_each(|tally| tally.needed.retain(|&key| self.cache.contains(tally.name.step.name(), key)));
     }
 
     /// Tells the observer of the stages up to `step` that it has not heard of.
@@ -144,9 +149,16 @@ impl<'a> Session<'a> {
     }
 
     /// Stores what `stage` has computed.
-    pub(crate) fn store(&self, stage: &StageName, key: Key, header: &impl Serialize, matrices: &[Array2<f32>]) -> Result<()> {
+    pub(crate) fn store(
+        &self,
+        stage: &StageName,
+        key: Key,
+        header: &impl Serialize,
+        matrices: &[Array2<f32>],
+    ) -> Result<()> {
         let named = matrices.iter().enumerate().map(|(index, matrix)| (index.to_string(), matrix.view()));
-        let bytes = stored::pack(header, named, true).ok_or_else(|| Error::Job(format!("the result of {stage} cannot be stored")))?;
+        let bytes = stored::pack(header, named, true)
+            .ok_or_else(|| Error::Job(format!("the result of {stage} cannot be stored")))?;
         self.cache.put(stage.step.name(), key, &bytes)?;
         self.count_computed(stage, key);
         Ok(())

@@ -20,16 +20,23 @@ pub fn round_to_half(values: &mut [f32]) {
 }
 
 /// With `may_narrow`, a matrix that loses nothing by it is stored as bfloat16.
-pub fn pack<'a>(header: &impl Serialize, matrices: impl IntoIterator<Item = (String, ArrayView2<'a, f32>)>, may_narrow: bool) -> Option<Vec<u8>> {
+pub fn pack<'a>(
+    header: &impl Serialize,
+    matrices: impl IntoIterator<Item = (String, ArrayView2<'a, f32>)>,
+    may_narrow: bool,
+) -> Option<Vec<u8>> {
     let encode = |(name, matrix): (String, ArrayView2<'a, f32>)| {
         let values: Cow<[f32]> = matrix.to_slice().map_or_else(|| matrix.iter().copied().collect(), Cow::from);
         let is_narrow = may_narrow && values.iter().fold(0, |bits, value| bits | value.to_bits() << 16) == 0;
-        let halves: Option<Vec<u16>> = is_narrow.then(|| values.iter().map(|value| (value.to_bits() >> 16) as u16).collect());
+        let halves: Option<Vec<u16>> =
+            is_narrow.then(|| values.iter().map(|value| (value.to_bits() >> 16) as u16).collect());
         (name, matrix.shape().to_vec(), values, halves)
     };
     let encoded: Vec<_> = matrices.into_iter().map(encode).collect();
     let tensors = encoded.iter().map(|(name, shape, values, halves)| {
-        let (kind, bytes) = halves.as_ref().map_or((Dtype::F32, bytemuck::cast_slice(values)), |halves| (Dtype::BF16, bytemuck::cast_slice(halves)));
+        let (kind, bytes) = halves
+            .as_ref()
+            .map_or((Dtype::F32, bytemuck::cast_slice(values)), |halves| (Dtype::BF16, bytemuck::cast_slice(halves)));
         Some((name, TensorView::new(kind, shape.clone(), bytes).ok()?))
     });
     let metadata = HashMap::from([(HEADER.to_owned(), serde_json::to_string(header).ok()?)]);

@@ -9,14 +9,18 @@ fn slsc(overrides: &[&str]) -> Result<Recipe> {
 #[test]
 fn a_wrong_setting_is_named_with_what_it_may_be() {
     for (setting, expected) in [
-        ("classifier.cost=1", "unknown setting classifier.cost; choose from kind, c,"),
+        ("classifier.cost=1", "unknown setting classifier.cost; "),
+        ("classifier.tolerence=1", "did you mean 'tolerance'? Or choose from kind, c,"),
+        ("channels.sfit.encoder.atoms=9", "channels.sfit; did you mean 'sift'"),
+        ("image.crop=0.5,0,0.4,1", "image.crop must be"),
+        ("channels.sift.encoder.kind=fisher", "pooling.kind must be \"sum\""),
         ("classifier.cost=[1,2]", "unknown setting classifier.cost"),
-        ("imag.max_side=1", "unknown setting imag; choose from"),
+        ("imag.max_side=1", "unknown setting imag; did you mean 'image'"),
         ("classifier.c=-1", "classifier.c must be from 0.000001 to 1000000, got -1"),
         ("classifier.c=[1,nan]", "classifier.c must be from"),
         ("classifier.c=[]", "classifier.c: lists must give"),
         ("classifier.c=high", "classifier.c: invalid type: string \"high\", expected a number"),
-        ("classifier.kind=tree", "unknown value `tree`, expected one of `svm`"),
+        ("classifier.kind=tree", "unknown value 'tree'; choose from svm"),
         ("image.max_side=0", "image.max_side must be from 8"),
         ("channels.sift.encoder.atoms=-3", "channels.sift.encoder.atoms: invalid value"),
         ("channels.sift.encoder.cells=3", "channels.sift.pooling.levels must be divisors of encoder.cells"),

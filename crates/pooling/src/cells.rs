@@ -60,19 +60,4 @@ impl Cells {
             self.kind.merge(totals, vector);
         }
     }
-
-    /// Every window of `bins × bins` cells, joined into one row, with its position in the unit square.
-    pub fn windows(&self, bins: usize) -> (Array2<f32>, Vec<[f32; 2]>) {
-        let [across, down] = self.shape.map(|count| (count + 1).saturating_sub(bins).max(1));
-        let (mut windows, mut positions) = (Array2::zeros((across * down, bins * bins * self.atoms())), Vec::new());
-        for (index, window) in rows_mut(&mut windows).enumerate() {
-            let corner = [index % across, index / across];
-            for (bin, out) in window.chunks_exact_mut(self.atoms()).enumerate() {
-                let [column, row] = [corner[0] + bin % bins, corner[1] + bin / bins];
-                out.copy_from_slice(self.get(row.min(self.shape[1] - 1) * self.shape[0] + column.min(self.shape[0] - 1)));
-            }
-            positions.push([0, 1].map(|axis| (corner[axis] as f32 + bins as f32 / 2.0) / self.shape[axis] as f32));
-        }
-        (windows, positions)
-    }
 }

@@ -2,6 +2,16 @@
 //!
 //! A level of `n` cuts the image into `n × n` cells. The vector runs over levels, then cells row by row, then atoms.
 //! Pooling and normalising are separate steps, so that a stored vector can be normalised anew.
+//!
+//! ```
+//! use sparsight_pooling::{Cells, Pooling, cell_of};
+//!
+//! let pooling = Pooling { levels: vec![1, 2], ..Pooling::default() };
+//! let mut cells = Cells::new(pooling.kind, [2, 2], 1);
+//! cells.add(cell_of([0.9, 0.1], cells.shape()), 0, -3.0);
+//! assert_eq!(pooling.pyramid(&cells)?, [3.0, 0.0, 3.0, 0.0, 0.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod cells;
 
@@ -45,6 +55,9 @@ pub enum Scope {
     Level,
     /// Each cell.
     Cell,
+    /// Each atom's entries in each cell, and then each cell. A Gaussian of a Fisher vector has many entries, and this
+    /// keeps a repeated pattern from drowning the rest (Arandjelović and Zisserman, 2013).
+    Atom,
 }
 
 /// The settings of pyramid pooling.
@@ -55,6 +68,8 @@ pub struct Pooling {
     pub kind: Combine,
     /// Cells along a side, for each level.
     pub levels: Vec<usize>,
+    /// Add a last level of one cell: the middle half of the width and of the height.
+    pub centre: bool,
     /// Each entry's magnitude is raised to this power before normalising.
     pub power: f64,
     /// The length that is scaled to 1.
@@ -63,8 +78,6 @@ pub struct Pooling {
     pub scope: Scope,
     /// A factor for each level, applied last. Empty means all 1.
     pub weights: Vec<f64>,
-/// tmp
-pub run: usize,
 }
 
 impl Default for Pooling {
@@ -72,10 +85,11 @@ impl Default for Pooling {
         Self {
             kind: Combine::Max,
             levels: vec![1, 2, 4],
+            centre: false,
             power: 1.0,
             norm: Norm::L2,
             scope: Scope::Vector,
-            weights: vec![], run: 0,
+            weights: vec![],
         }
     }
 }
@@ -83,18 +97,19 @@ impl Default for Pooling {
 impl Pooling {
     /// Fails if a setting is out of range.
     pub fn check(&self) -> Result<()> {
-        let allowed = format_args!("1 to 8 numbers that all divide one number up to {FINEST_GRID}");
+        let allowed =
+            format_args!("1 to 8 numbers that all divide one number up to {FINEST_GRID}, as 4 must for a centre");
         let fits = (1..=8).contains(&self.levels.len()) && self.fits(self.grid());
         require(fits, "levels", allowed, format_args!("{:?}", self.levels))?;
         require_range("power", self.power, 0.01..=4.0)?;
-        let matches = self.weights.is_empty() || self.weights.len() == self.levels.len();
+        let matches = self.weights.is_empty() || self.weights.len() == self.level_names().len();
         require(matches, "weights", "empty, or one for each level", format_args!("{:?}", self.weights))?;
         self.weights.iter().try_for_each(|&weight| require_range("weights", weight, 0.001..=1000.0))
     }
 
     /// Whether every level's cells are whole cells of a `grid × grid` cut.
     pub fn fits(&self, grid: usize) -> bool {
-        self.levels.iter().all(|&level| level > 0 && grid.is_multiple_of(level))
+        self.levels.iter().chain(self.centre.then_some(&4)).all(|&level| level > 0 && grid.is_multiple_of(level))
     }
 
     /// The coarsest cut that [fits](Self::fits).
@@ -110,7 +125,16 @@ impl Pooling {
             end += level * level * atoms;
             start..end
         };
-        self.levels.iter().map(next).collect()
+        self.levels.iter().chain(self.centre.then_some(&1)).map(next).collect()
+    }
+
+    /// What each level is called.
+    pub fn level_names(&self) -> Vec<String> {
+        self.levels
+            .iter()
+            .map(|level| format!("{level}x{level}"))
+            .chain(self.centre.then(|| "centre".to_owned()))
+            .collect()
     }
 
     /// The length of the vector.
@@ -122,7 +146,12 @@ impl Pooling {
     pub fn pyramid(&self, cells: &Cells) -> Result<Vec<f32>> {
         self.check()?;
         let ([grid, rows], atoms) = (cells.shape(), cells.atoms());
-        require(grid == rows && self.fits(grid), "levels", format_args!("divisors of {grid}"), format_args!("{:?}", self.levels))?;
+        require(
+            grid == rows && self.fits(grid),
+            "levels",
+            format_args!("divisors of {grid}"),
+            format_args!("{:?}", self.levels),
+        )?;
         let mut vector = vec![0.0; self.dimension(atoms)];
         for (level, range) in self.levels.iter().zip(self.level_ranges(atoms)) {
             for cell in 0..grid * grid {
@@ -130,22 +159,36 @@ impl Pooling {
                 self.kind.merge(&mut vector[range.start + (row * level + column) * atoms..], cells.get(cell));
             }
         }
+        let (middle, last) = (grid / 4..3 * grid / 4, vector.len() - atoms);
+        for cell in (0..grid * grid)
+            .filter(|cell| self.centre && middle.contains(&(cell / grid)) && middle.contains(&(cell % grid)))
+        {
+            self.kind.merge(&mut vector[last..], cells.get(cell));
+        }
         Ok(vector)
     }
 
-    /// Applies the power, the norm and the weights to a pooled vector. Parts that are zero stay zero.
-    pub fn normalize(&self, vector: &mut [f32]) {
+    /// Applies the power, the norm and the weights to a pooled vector in which an atom has `atom_length` entries.
+    /// Parts that are zero stay zero.
+    pub fn normalize(&self, vector: &mut [f32], atom_length: usize) {
         let atoms = (vector.len() / self.dimension(1).max(1)).max(1);
         match self.power {
             1.0 => {}
-            0.5 => vector.iter_mut().for_each(|value| *value = value.abs().sqrt().copysign(*value)),
-            power => {
-                vector.iter_mut().filter(|value| **value != 0.0).for_each(|value| *value = value.abs().powf(power as f32).copysign(*value))
-            }
+            0.5 => sparsight_math::vector::dispatch(
+                #[inline(always)]
+                || vector.iter_mut().for_each(|value| *value = value.abs().sqrt().copysign(*value)),
+            ),
+            power => vector
+                .iter_mut()
+                .filter(|value| **value != 0.0)
+                .for_each(|value| *value = value.abs().powf(power as f32).copysign(*value)),
         }
-        if self.run > 0 { vector.chunks_mut(self.run).for_each(|run| { let l = sparsight_math::vector::dot(run, run).max(1e-12).powf(-0.35); run.iter_mut().for_each(|v| *v *= l) }); }
-match self.scope { Scope::Vector => self.norm.apply(vector),
-            Scope::Cell => vector.chunks_mut(atoms).for_each(|cell| self.norm.apply(cell)),
+        if self.scope == Scope::Atom {
+            vector.chunks_mut(atom_length.max(1)).for_each(|atom| self.norm.apply(atom));
+        }
+        match self.scope {
+            Scope::Vector => self.norm.apply(vector),
+            Scope::Cell | Scope::Atom => vector.chunks_mut(atoms).for_each(|cell| self.norm.apply(cell)),
             Scope::Level => {}
         }
         for (index, range) in self.level_ranges(atoms).into_iter().enumerate() {
@@ -181,4 +224,3 @@ impl Norm {
         }
     }
 }
-

@@ -63,14 +63,19 @@ pub struct Pin {
 
 fn read_json<T: DeserializeOwned>(folder: &Path, name: &str) -> sparsight_dataset::Result<T> {
     let path = folder.join(name);
-    let fail = |cause: &dyn std::fmt::Display| Error::file(&path, format_args!("{cause}; give a folder that `sparsight run` wrote"));
+    let fail = |cause: &dyn std::fmt::Display| {
+        Error::file(&path, format_args!("{cause}; give a folder that `sparsight run` wrote"))
+    };
     serde_json::from_slice(&std::fs::read(&path).map_err(|cause| fail(&cause))?).map_err(|cause| fail(&cause))
 }
 
 impl Results {
     pub(crate) fn read(folder: &Path) -> sparsight_dataset::Result<Self> {
         match read_json::<serde_json::Value>(folder, RESULTS)?["version"].as_u64() {
-            Some(version) if version > VERSION.into() => Err(Error::file(folder, format_args!("is a run of the newer format {version}; upgrade Sparsight to read it"))),
+            Some(version) if version > VERSION.into() => Err(Error::file(
+                folder,
+                format_args!("is a run of the newer format {version}; upgrade Sparsight to read it"),
+            )),
             _ => read_json(folder, RESULTS),
         }
     }
@@ -107,7 +112,11 @@ impl Run<'_> {
         Results {
             format: FORMAT.to_owned(),
             version: VERSION,
-            dataset: DatasetSummary { images: dataset.samples.len(), classes: dataset.classes.clone(), skipped: dataset.skipped.clone() },
+            dataset: DatasetSummary {
+                images: dataset.samples.len(),
+                classes: dataset.classes.clone(),
+                skipped: dataset.skipped.clone(),
+            },
             protocol: plan.description.clone(),
             seed: plan.seed,
             stages: evaluation.stages.clone(),
@@ -121,7 +130,8 @@ impl Run<'_> {
     pub fn write(&self, folder: &Path, extras: &Extras) -> io::Result<()> {
         std::fs::create_dir_all(folder)?;
         let mut files = Replacement::default();
-        files.add(&folder.join(RESULTS), |file| writeln!(file, "{}", serde_json::to_string_pretty(&self.results())?))?;
+        files
+            .add(&folder.join(RESULTS), |file| writeln!(file, "{}", serde_json::to_string_pretty(&self.results())?))?;
         files.add(&folder.join(RECIPE), |file| file.write_all(self.recipe.to_toml().as_bytes()))?;
         files.add(&folder.join(PREDICTIONS), |file| self.write_predictions(file))?;
         files.add(&folder.join(SPLITS), |file| self.write_splits(file))?;
@@ -134,14 +144,19 @@ impl Run<'_> {
         let contents = |pool: &[usize]| pool.iter().map(|&image| self.dataset.samples[image].content).collect();
         let mut pools: Vec<Vec<Content>> = self.plan.splits.iter().map(|split| contents(&split.pool)).collect();
         pools.dedup();
-        Pin { seed: self.plan.seed, pools: if self.plan.pinned.is_empty() { pools } else { vec![self.plan.pinned.clone()] } }
+        Pin {
+            seed: self.plan.seed,
+            pools: if self.plan.pinned.is_empty() { pools } else { vec![self.plan.pinned.clone()] },
+        }
     }
 
     fn write_predictions(&self, out: impl Write) -> io::Result<()> {
         let Dataset { samples, classes, .. } = self.dataset;
         let rows = self.plan.splits.iter().zip(&self.evaluation.predictions).flat_map(|(split, predictions)| {
             split.test.iter().zip(predictions).map(|(&image, prediction)| {
-                let [name, label, predicted] = [&samples[image].name, &classes[samples[image].label], &classes[prediction.class]].map(|text| as_text(text));
+                let [name, label, predicted] =
+                    [&samples[image].name, &classes[samples[image].label], &classes[prediction.class]]
+                        .map(|text| as_text(text));
                 (split.size, split.round, name, label, predicted, prediction.score)
             })
         });
@@ -154,7 +169,9 @@ impl Run<'_> {
             let pool = if has_codebooks { &split.pool[..] } else { &[] };
             let parts = [("train", &split.train[..]), ("val", &split.val), ("test", &split.test), ("codebook", pool)];
             parts.into_iter().flat_map(move |(role, images)| {
-                images.iter().map(move |&image| (split.size, split.round, as_text(&self.dataset.samples[image].name), role))
+                images
+                    .iter()
+                    .map(move |&image| (split.size, split.round, as_text(&self.dataset.samples[image].name), role))
             })
         });
         write_csv(out, &["train", "round", "path", "role"], rows)

@@ -3,18 +3,21 @@
 use std::borrow::Cow;
 use std::io;
 
-
 use serde::Serialize;
-
 
 /// `text`, behind an apostrophe if a spreadsheet would run it as a formula. A plain number such as `-1` is no formula.
 pub fn as_text(text: &str) -> Cow<'_, str> {
-    let is_formula = (text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])) && !text.parse::<f64>().is_ok_and(f64::is_finite);
+    let is_formula = (text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']))
+        && !text.parse::<f64>().is_ok_and(f64::is_finite);
     if is_formula { format!("'{text}").into() } else { text.into() }
 }
 
 /// Writes a header and rows. Users' text must have been through [`as_text`].
-pub fn write_csv(out: impl io::Write, header: &[impl AsRef<[u8]>], rows: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
+pub fn write_csv(
+    out: impl io::Write,
+    header: &[impl AsRef<[u8]>],
+    rows: impl IntoIterator<Item = impl Serialize>,
+) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(header)?;
     rows.into_iter().try_for_each(|row| writer.serialize(row))?;

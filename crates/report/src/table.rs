@@ -32,19 +32,31 @@ impl Table {
     /// In columns of spaces.
     pub fn to_text(&self) -> String {
         let rows = || [&self.header].into_iter().chain(&self.rows);
-        let width = |column: usize| rows().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0);
+        let width = |column: usize| {
+            rows().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+        };
         let widths: Vec<usize> = (0..self.header.len()).map(width).collect();
         let pad = |(column, (cell, &width)): (usize, (&String, &usize))| {
             if column < self.text_columns { format!("{cell:width$}") } else { format!("{cell:>width$}") }
         };
-        rows().map(|row| row.iter().zip(&widths).enumerate().map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n").collect()
+        rows()
+            .map(|row| {
+                row.iter().zip(&widths).enumerate().map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+            })
+            .collect()
     }
 
     /// As Markdown.
     pub fn to_markdown(&self) -> String {
-        let escape = |letter: char| if "\\`*_[]<>|&~$!".contains(letter) { format!("\\{letter}") } else { letter.to_string() };
+        let escape =
+            |letter: char| if "\\`*_[]<>|&~$!".contains(letter) { format!("\\{letter}") } else { letter.to_string() };
         let line = |row: &Vec<String>| format!("| {} |\n", escaped(row, escape).join(" | "));
-        format!("{}|{}\n{}", line(&self.header), self.alignments("---|", "---:|"), self.rows.iter().map(line).collect::<String>())
+        format!(
+            "{}|{}\n{}",
+            line(&self.header),
+            self.alignments("---|", "---:|"),
+            self.rows.iter().map(line).collect::<String>()
+        )
     }
 
     /// As a LaTeX `tabular` that needs no package.
@@ -60,14 +72,22 @@ impl Table {
         };
         let line = |row: &Vec<String>| escaped(row, escape).join(" & ") + " \\\\\n";
         let (columns, body) = (self.alignments("l", "r"), self.rows.iter().map(line).collect::<String>());
-        format!("\\begin{{tabular}}{{{columns}}}\n\\hline\n{}\\hline\n{body}\\hline\n\\end{{tabular}}\n", line(&self.header))
+        format!(
+            "\\begin{{tabular}}{{{columns}}}\n\\hline\n{}\\hline\n{body}\\hline\n\\end{{tabular}}\n",
+            line(&self.header)
+        )
     }
 
     /// As CSV.
     pub fn to_csv(&self) -> String {
         let mut bytes = Vec::new();
         // Writing to memory cannot fail.
-        write_csv(&mut bytes, &self.header, self.rows.iter().map(|row| row.iter().map(|cell| as_text(cell)).collect::<Vec<_>>())).ok();
+        write_csv(
+            &mut bytes,
+            &self.header,
+            self.rows.iter().map(|row| row.iter().map(|cell| as_text(cell)).collect::<Vec<_>>()),
+        )
+        .ok();
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
@@ -77,5 +97,7 @@ impl Table {
 }
 
 fn escaped(row: &[String], escape: impl Fn(char) -> String) -> Vec<String> {
-    row.iter().map(|cell| cell.chars().map(|letter| escape(if letter.is_control() { ' ' } else { letter })).collect()).collect()
+    row.iter()
+        .map(|cell| cell.chars().map(|letter| escape(if letter.is_control() { ' ' } else { letter })).collect())
+        .collect()
 }

@@ -126,8 +126,15 @@ impl Representer {
     }
 
     pub(crate) fn of_tasks(tasks: Vec<Task>, labels: &Labels, method: Method, settings: &Sparse) -> Result<Self> {
-        let fits = |task: &Task| [&task.kernel, &task.inverse].iter().all(|matrix| matrix.dim() == (labels.len(), labels.len()));
-        require(!tasks.is_empty() && tasks.iter().all(fits), "the tasks", "at least one, with a row for each label", "others")?;
+        let fits = |task: &Task| {
+            [&task.kernel, &task.inverse].iter().all(|matrix| matrix.dim() == (labels.len(), labels.len()))
+        };
+        require(
+            !tasks.is_empty() && tasks.iter().all(fits),
+            "the tasks",
+            "at least one, with a row for each label",
+            "others",
+        )?;
         Ok(Self { tasks, classes: labels.ranges(), method, settings: settings.clone() })
     }
 

@@ -1,6 +1,5 @@
 //! The settings of the representation classifiers, and the method that each stands for.
 
-
 use serde::{Deserialize, Serialize};
 use sparsight_math::{Result, require, require_range};
 

@@ -40,7 +40,16 @@ impl<'a> Descent<'a> {
             _ => -1.0,
         });
         let (coefficients, bias, generator) = (Array2::zeros(signs.dim()), Array1::zeros(width), random::seeded(seed));
-        Self { svm, terms: svm.dual_terms(labels), signs, coefficients, bias, generator, epochs: 0, worst: f32::INFINITY }
+        Self {
+            svm,
+            terms: svm.dual_terms(labels),
+            signs,
+            coefficients,
+            bias,
+            generator,
+            epochs: 0,
+            worst: f32::INFINITY,
+        }
     }
 
     /// The order of the images in the next epoch, if one is needed and allowed.
@@ -53,7 +62,8 @@ impl<'a> Descent<'a> {
     }
 
     pub fn warning(&self) -> Option<&'static str> {
-        (self.worst > self.svm.tolerance as f32).then_some("the SVM did not converge; raise the classifier's `epochs`, or lower its `c`")
+        (self.worst > self.svm.tolerance as f32)
+            .then_some("the SVM did not converge; raise the classifier's `epochs`, or lower its `c`")
     }
 
     /// Steps on the images of `block`, given their products with one another and their scores without the bias.
@@ -72,7 +82,9 @@ impl<'a> Descent<'a> {
                     for (slot, steps) in run.clone().zip(rows_mut(&mut steps)) {
                         self.step(block[slot], products[[slot, slot]], row(&local, slot - first), steps, &mut worst);
                         add_scaled(row_mut(&mut changes, slot), 1.0, steps);
-                        for (scores, &product) in rows_mut(&mut local).zip(&row(&products, slot)[first..]).skip(slot + 1 - first) {
+                        for (scores, &product) in
+                            rows_mut(&mut local).zip(&row(&products, slot)[first..]).skip(slot + 1 - first)
+                        {
                             add_scaled(scores, product, steps);
                         }
                     }

@@ -50,8 +50,8 @@ pub struct Svm {
     pub tolerance: f64,
     /// The most passes over the images.
     pub epochs: usize,
-/// Weigh each image's loss so that every class counts the same, however few its images.
-pub balanced: bool,
+    /// Weigh each image's loss so that every class counts the same, however few its images.
+    pub balanced: bool,
 }
 
 impl Default for Svm {
@@ -73,11 +73,20 @@ impl Hyperplanes {
     /// The score of each row for each class.
     pub fn scores(&self, rows: ArrayView2<f32>) -> Result<Array2<f32>> {
         check_matrix("the queries", rows, (rows.nrows(), self.weights.nrows()))?;
-        require(self.weights.ncols() == self.bias.len(), "the weights", "a column for each bias", self.weights.ncols())?;
+        require(
+            self.weights.ncols() == self.bias.len(),
+            "the weights",
+            "a column for each bias",
+            self.weights.ncols(),
+        )?;
         // Threads share the weights by stretches, which suits one query as well as many.
-        let stretches = rows.axis_chunks_iter(Axis(1), STRETCH).into_par_iter().zip(self.weights.axis_chunks_iter(Axis(0), STRETCH));
+        let stretches = rows
+            .axis_chunks_iter(Axis(1), STRETCH)
+            .into_par_iter()
+            .zip(self.weights.axis_chunks_iter(Axis(0), STRETCH));
         let parts: Vec<_> = stretches.map(|(rows, weights)| product(rows, weights)).collect();
-        let scores = parts.iter().fold(Array2::zeros((rows.nrows(), self.bias.len())) + &self.bias, |sum, part| sum + part);
+        let scores =
+            parts.iter().fold(Array2::zeros((rows.nrows(), self.bias.len())) + &self.bias, |sum, part| sum + part);
         require_finite("the scores", scores.view()).map(|()| scores)
     }
 }
@@ -113,7 +122,12 @@ impl Svm {
     }
 
     /// Trains on vectors that are read a block at a time, once in each epoch, and never held together.
-    pub fn fit_stream<V: Vectors>(&self, vectors: &V, labels: &Labels, seed: u64) -> std::result::Result<Outcome<Hyperplanes>, V::Error> {
+    pub fn fit_stream<V: Vectors>(
+        &self,
+        vectors: &V,
+        labels: &Labels,
+        seed: u64,
+    ) -> std::result::Result<Outcome<Hyperplanes>, V::Error> {
         self.check()?;
         stream::solve(self, vectors, labels, seed)
     }
@@ -124,18 +138,20 @@ impl Svm {
         let group = classes.div_ceil(classes.div_ceil(CLASS_GROUP));
         let mut planes = Hyperplanes { weights: Array2::zeros((labels.len(), classes)), bias: Array1::zeros(classes) };
         let parts = planes.weights.axis_chunks_iter_mut(Axis(1), group).into_par_iter();
-        let solved = parts.zip(planes.bias.axis_chunks_iter_mut(Axis(0), group)).enumerate().map(|(index, (mut weights, mut bias))| {
-            let mut descent = Descent::new(self, labels, index * group..index * group + bias.len(), seed);
-            while let Some(order) = descent.next_epoch() {
-                for block in order.chunks(BLOCK) {
-                    let scores = product(gather_rows(kernel, block).view(), descent.coefficients.view());
-                    descent.visit(block, gather(kernel, block, block), scores);
+        let solved = parts.zip(planes.bias.axis_chunks_iter_mut(Axis(0), group)).enumerate().map(
+            |(index, (mut weights, mut bias))| {
+                let mut descent = Descent::new(self, labels, index * group..index * group + bias.len(), seed);
+                while let Some(order) = descent.next_epoch() {
+                    for block in order.chunks(BLOCK) {
+                        let scores = product(gather_rows(kernel, block).view(), descent.coefficients.view());
+                        descent.visit(block, gather(kernel, block, block), scores);
+                    }
                 }
-            }
-            weights.assign(&descent.coefficients.slice(s![.., ..bias.len()]));
-            bias.assign(&descent.bias.slice(s![..weights.ncols()]));
-            descent.warning()
-        });
+                weights.assign(&descent.coefficients.slice(s![.., ..bias.len()]));
+                bias.assign(&descent.bias.slice(s![..weights.ncols()]));
+                descent.warning()
+            },
+        );
         let warnings = solved.collect::<Vec<_>>().into_iter().flatten().take(1).collect();
         Outcome { value: planes, warnings }
     }

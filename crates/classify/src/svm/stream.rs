@@ -52,12 +52,16 @@ pub fn solve<V: Vectors>(svm: &Svm, vectors: &V, labels: &Labels, seed: u64) -> 
                 add_product(scores.view_mut(), 1.0, rows, weights);
                 (products, scores)
             });
-            let (products, scores) = parts.collect::<Vec<_>>().into_iter().fold(empty(), |sum, part| (sum.0 + part.0, sum.1 + part.1));
+            let (products, scores) =
+                parts.collect::<Vec<_>>().into_iter().fold(empty(), |sum, part| (sum.0 + part.0, sum.1 + part.1));
             let changes = descent.visit(block, products, scores);
             let pieces = stretches().zip(weights.axis_chunks_iter_mut(Axis(0), STRETCH));
             pieces.for_each(|(rows, weights)| add_product(weights, 1.0, rows.t(), changes.view()));
         }
     }
-    let planes = Hyperplanes { weights: weights.slice(s![.., ..classes]).to_owned(), bias: descent.bias.slice(s![..classes]).to_owned() };
+    let planes = Hyperplanes {
+        weights: weights.slice(s![.., ..classes]).to_owned(),
+        bias: descent.bias.slice(s![..classes]).to_owned(),
+    };
     Ok(Outcome { value: planes, warnings: descent.warning().into_iter().collect() })
 }

@@ -41,7 +41,9 @@ impl Check {
         let Data { path, mut dataset, .. } = Data::open(&self.data, None)?;
         let cache = places::open_cache(cache, Some(&path))?;
         // What is wrong with a class is best seen beside the files that were skipped.
-        if let Err(error) = skip_unreadable(&mut dataset, &ImageSize::default(), &Session::new(&cache, &Progress(console))) {
+        if let Err(error) =
+            skip_unreadable(&mut dataset, &ImageSize::default(), &Session::new(&cache, &Progress(console)))
+        {
             console.fail(error);
         }
         let Dataset { samples, classes, layout, skipped, given, notes, .. } = &dataset;
@@ -49,10 +51,12 @@ impl Check {
         samples.iter().for_each(|sample| counts[sample.label] += 1);
         let mut facts: Vec<Facts> = samples.iter().filter_map(|sample| sample.facts).collect();
         facts.sort_by_key(|facts| u64::from(facts.width) * u64::from(facts.height));
-        let [smallest, median, largest] = [0, 1, 2].map(|half| facts.get(half * facts.len().saturating_sub(1) / 2).map(|facts| [facts.width, facts.height]));
+        let [smallest, median, largest] = [0, 1, 2]
+            .map(|half| facts.get(half * facts.len().saturating_sub(1) / 2).map(|facts| [facts.width, facts.height]));
         let grey = facts.iter().filter(|facts| facts.is_grey).count();
         let names = |group: &Vec<usize>| group.iter().map(|&index| samples[index].name.as_str()).collect::<Vec<_>>();
-        let (conflicts, copies): (Vec<_>, Vec<_>) = dataset.duplicates().into_iter().partition(|group| dataset.is_disputed(group));
+        let (conflicts, copies): (Vec<_>, Vec<_>) =
+            dataset.duplicates().into_iter().partition(|group| dataset.is_disputed(group));
         let [conflicts, copies] = [conflicts, copies].map(|groups| groups.iter().map(names).collect::<Vec<_>>());
         let summary = json!({
             "layout": layout, "images": samples.len(), "splits": given.len(), "grey": grey,
@@ -61,7 +65,12 @@ impl Check {
             "duplicates": copies, "conflicts": conflicts, "skipped": skipped, "notes": notes,
         });
         let rows = classes.iter().zip(&counts).map(|(name, count)| [name.clone(), count.to_string()]);
-        let mut text = format!("Layout: {layout}\n{} images in {} classes, with {} split(s) of their own\n", samples.len(), classes.len(), given.len());
+        let mut text = format!(
+            "Layout: {layout}\n{} images in {} classes, with {} split(s) of their own\n",
+            samples.len(),
+            classes.len(),
+            given.len()
+        );
         if let [Some([a, b]), Some([c, d]), Some([e, f])] = [smallest, median, largest] {
             text += &format!("Sizes from {a}×{b} over a median of {c}×{d} to {e}×{f}; {grey} images are grey\n");
         }
@@ -69,7 +78,10 @@ impl Check {
         for (title, groups) in [("Duplicates", &copies), ("Images under different labels", &conflicts)] {
             text += &section(title, &groups.iter().map(|group| group.join(" = ")).collect::<Vec<_>>());
         }
-        text += &section("Skipped", &skipped.iter().map(|file| format!("{}: {}", file.path, file.reason)).collect::<Vec<_>>());
+        text += &section(
+            "Skipped",
+            &skipped.iter().map(|file| format!("{}: {}", file.path, file.reason)).collect::<Vec<_>>(),
+        );
         notes.iter().for_each(|note| console.note(note));
         console.result(&summary, &text)
     }

@@ -42,7 +42,13 @@ impl Fetch {
             fs::create_dir(&contents)?;
             manifest.files.iter().try_for_each(|file| self.add(file, &downloads, &contents, console))?;
             let children: Vec<_> = contents.read_dir()?.flatten().map(|child| child.path()).collect();
-            let top = if let [only] = &children[..] && only.is_dir() { only } else { &contents };
+            let top = if let [only] = &children[..]
+                && only.is_dir()
+            {
+                only
+            } else {
+                &contents
+            };
             fs::rename(top, &folder).with_context(|| format!("cannot create {}", folder.display()))?;
             console.say(&format!("The archives in {} are no longer needed", downloads.display()));
         }
@@ -51,8 +57,14 @@ impl Fetch {
     }
 
     fn add(&self, file: &Download, downloads: &Path, contents: &Path, console: &Console) -> Result<()> {
-        let name = Path::new(&file.url).file_name().with_context(|| format!("the address {} names no file", file.url))?.to_string_lossy();
-        let url = self.mirror.as_ref().map_or_else(|| file.url.clone(), |mirror| format!("{}/{name}", mirror.trim_end_matches('/')));
+        let name = Path::new(&file.url)
+            .file_name()
+            .with_context(|| format!("the address {} names no file", file.url))?
+            .to_string_lossy();
+        let url = self
+            .mirror
+            .as_ref()
+            .map_or_else(|| file.url.clone(), |mirror| format!("{}/{name}", mirror.trim_end_matches('/')));
         let path = downloads.join(&*name);
         download(&url, &path, Some(&file.md5), &follow_download(&name, console))?;
         match &file.inner {
@@ -61,7 +73,8 @@ impl Fetch {
             Some(inner) => {
                 let outer = tempfile::tempdir_in(downloads)?;
                 unpack(&path, outer.path())?;
-                let folders = outer.path().read_dir()?.flatten().map(|child| child.path()).chain([outer.path().to_owned()]);
+                let folders =
+                    outer.path().read_dir()?.flatten().map(|child| child.path()).chain([outer.path().to_owned()]);
                 let found = folders.map(|folder| folder.join(inner)).find(|archive| archive.is_file());
                 unpack(&found.with_context(|| format!("{} does not hold {inner}", path.display()))?, contents)?;
             }

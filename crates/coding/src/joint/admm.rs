@@ -21,9 +21,8 @@ use sparsight_math::pulp::{Simd, WithSimd};
 use sparsight_math::set_product;
 use sparsight_math::vector::{arch, dispatch};
 
-use super::{Cell, Solution};
 use super::clip::Clip;
-
+use super::{Cell, Solution};
 
 /// ρ over λ. This and the constants below measured fastest to 0.3% of the optimum on cells of SIFT.
 const PENALTY: f32 = 2.0;
@@ -59,7 +58,7 @@ pub fn solve(cell: &Cell) -> Solution {
 struct State {
     /// The atoms not dropped, with their rows of `Y` and their clipping levels, packed at the top.
     live: Vec<usize>,
-    
+
     state: Array2<f32>,
     levels: Vec<f32>,
     /// The atoms in use, with their rows of `B` and `W`, packed at the top.
@@ -70,8 +69,8 @@ struct State {
     image: Array2<f32>,
     history: Array2<f32>,
     correction: Array2<f32>,
-/// `R` or `Q`, rounded.
-rounded: Panels,
+    /// `R` or `Q`, rounded.
+    rounded: Panels,
 }
 
 impl State {
@@ -80,7 +79,7 @@ impl State {
         let (tall, small) = ((atoms.nrows(), cell.targets.ncols()), cell.targets.dim());
         Self {
             live: (0..atoms.nrows()).collect(),
-            
+
             state: Array2::zeros(tall),
             levels: vec![0.0; atoms.nrows()],
             active: Vec::new(),
@@ -89,7 +88,7 @@ impl State {
             image: Array2::zeros(small),
             history: Array2::zeros(small),
             correction: Array2::zeros(small),
-rounded: Panels::default(),
+            rounded: Panels::default(),
         }
     }
 
@@ -116,7 +115,7 @@ rounded: Panels::default(),
             },
         );
         self.rounded.set_columns(self.correction.view());
-add_chosen_product(self.state.slice_mut(live), RELAXATION, &cell.coder.rounded, &self.live, &self.rounded);
+        add_chosen_product(self.state.slice_mut(live), RELAXATION, &cell.coder.rounded, &self.live, &self.rounded);
     }
 
     /// Brings back every dropped row.
@@ -128,15 +127,15 @@ add_chosen_product(self.state.slice_mut(live), RELAXATION, &cell.coder.rounded, 
         self.live.extend((0..atoms.nrows()).filter(|&atom| !is_live[atom]));
         self.levels[first..].fill(0.0);
         let mut returning = self.state.slice_mut(s![first.., ..]);
-returning.fill(0.0);
-self.rounded.set_columns(self.history.view());
-add_chosen_product(returning, 1.0, &cell.coder.rounded, &self.live[first..], &self.rounded);
+        returning.fill(0.0);
+        self.rounded.set_columns(self.history.view());
+        add_chosen_product(returning, 1.0, &cell.coder.rounded, &self.live[first..], &self.rounded);
     }
 }
 
 /// The proximal step, fused with the relaxation and with packing the live and the active rows.
 struct Shrink<'a> {
-atoms: &'a Array2<f32>,
+    atoms: &'a Array2<f32>,
     state: &'a mut State,
     clip: Clip,
     drop_below: f32,
@@ -174,7 +173,7 @@ impl WithSimd for Shrink<'_> {
                 let last = state.live.len();
                 state.levels[slot] = state.levels[last];
                 copy_row(&mut state.state, last, slot);
-                
+
                 continue;
             }
             slot += 1;

@@ -6,9 +6,8 @@ use sparsight_math::matrix::{gather_rows, rows_mut};
 use sparsight_math::pulp::{Simd, WithSimd};
 use sparsight_math::vector::arch;
 
-use super::{Cell, Solution};
 use super::clip::Clip;
-
+use super::{Cell, Solution};
 
 pub fn solve(cell: &Cell) -> Solution {
     let (atoms, settings) = (cell.coder.atoms.view(), &cell.coder.settings);

@@ -118,7 +118,7 @@ pub struct JointCoder {
     spectrum: Vec<f32>,
     /// The atoms in that basis.
     atoms: Array2<f32>,
-rounded: Rows,
+    rounded: Rows,
 }
 
 impl JointCoder {
@@ -129,7 +129,7 @@ impl JointCoder {
         let (spectrum, basis) = symmetric_eigen(gram(dictionary.t()).view())?;
         let spectrum = spectrum.iter().map(|value| value.max(0.0)).collect();
         let atoms = product(dictionary, basis.t());
-Ok(Self { settings: settings.clone(), rounded: Rows::new(atoms.view()), atoms, basis, spectrum })
+        Ok(Self { settings: settings.clone(), rounded: Rows::new(atoms.view()), atoms, basis, spectrum })
     }
 }
 
@@ -149,7 +149,7 @@ impl Coder for JointCoder {
             JointSolver::Fista => fista::solve(&cell),
         };
         let values = values.slice(s![.., ..count]).as_standard_layout().into_owned();
-Ok(Codes { descriptors: count, values: Values::Block { atoms, values }, lambda: cell.lambda, convergence })
+        Ok(Codes { descriptors: count, values: Values::Block { atoms, values }, lambda: cell.lambda, convergence })
     }
 }
 
@@ -176,7 +176,7 @@ impl Cell<'_> {
         add_product(residual.view_mut(), -1.0, gather_rows(self.coder.atoms.view(), atoms).t(), values);
         let inner = |other: &Array2<f32>| residual.iter().zip(other).map(|(&a, &b)| f64::from(a * b)).sum::<f64>();
         let (error, overlap) = (inner(&residual), inner(&self.targets));
-        
+
         let objective = error + f64::from(self.lambda * summed_maxima(values));
         let magnitude = |value: &f32| if settings.nonnegative { value.max(0.0) } else { value.abs() };
         let pulls = product(self.coder.atoms.view(), residual.view());

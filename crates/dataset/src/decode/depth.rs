@@ -15,7 +15,11 @@ pub fn to_eight_bits(image: DynamicImage) -> DynamicImage {
             (Some(words), _) => flatten(words.samples, channels, word_range(words.samples, channels)),
             (_, Some(floats)) => {
                 let finite = floats.samples.iter().filter(|value| value.is_finite());
-                flatten(floats.samples, channels, finite.fold([0.0, 1.0], |[low, high], &value| [value.min(low), value.max(high)]))
+                flatten(
+                    floats.samples,
+                    channels,
+                    finite.fold([0.0, 1.0], |[low, high], &value| [value.min(low), value.max(high)]),
+                )
             }
             _ => return image.into_rgb8().into(),
         },
@@ -35,9 +39,11 @@ fn word_range(values: &[u16], channels: usize) -> [f32; 2] {
     }
     let total: usize = counts.iter().sum();
     let ends = |ignored: usize| {
-        let passes = |mut seen: usize| move |count: &usize| {
-            seen += count;
-            seen > ignored
+        let passes = |mut seen: usize| {
+            move |count: &usize| {
+                seen += count;
+                seen > ignored
+            }
         };
         [counts.iter().position(passes(0)).unwrap_or(0), counts.iter().rposition(passes(0)).unwrap_or(0)]
     };

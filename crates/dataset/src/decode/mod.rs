@@ -59,12 +59,16 @@ impl Original {
         let mut limits = image::Limits::default();
         limits.max_alloc = Some(16 * PIXEL_LIMIT);
         reader.limits(limits);
-        let damaged = |cause| format!("{}; copy it again, or {CONVERT}", format!("{cause}").trim_end_matches(['.', '\n']));
+        let damaged =
+            |cause| format!("{}; copy it again, or {CONVERT}", format!("{cause}").trim_end_matches(['.', '\n']));
         let mut decoder = reader.into_decoder().map_err(damaged)?;
         let (width, height) = decoder.dimensions();
         if !(1..=PIXEL_LIMIT).contains(&(u64::from(width) * u64::from(height))) {
             let limit = PIXEL_LIMIT / 1_000_000;
-            return Err(format!("{width}×{height} pixels is outside the limit of 1 pixel to {limit} megapixels; resize it").into());
+            return Err(format!(
+                "{width}×{height} pixels is outside the limit of 1 pixel to {limit} megapixels; resize it"
+            )
+            .into());
         }
         let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
         let [width, height] = if is_sideways(orientation) { [height, width] } else { [width, height] };
@@ -103,7 +107,9 @@ impl Original {
         }
         pixels.apply_orientation(orientation);
         Ok(match pixels {
-            DynamicImage::ImageLuma8(grey) => RgbImage::from_fn(grey.width(), grey.height(), |x, y| [grey[(x, y)][0]; 3].into()),
+            DynamicImage::ImageLuma8(grey) => {
+                RgbImage::from_fn(grey.width(), grey.height(), |x, y| [grey[(x, y)][0]; 3].into())
+            }
             colour => colour.into_rgb8(),
         })
     }
@@ -134,7 +140,9 @@ fn why_unsupported(bytes: &[u8]) -> String {
     match foreign_format(bytes) {
         Some(format) => format!("{format} files are not supported; {CONVERT}"),
         None if bytes.is_empty() => "the file is empty; copy it again".to_owned(),
-        None if bytes.trim_ascii_start().starts_with(b"<") => "it is a web page, not an image; download it again".to_owned(),
+        None if bytes.trim_ascii_start().starts_with(b"<") => {
+            "it is a web page, not an image; download it again".to_owned()
+        }
         None => format!("not a JPEG, PNG, WebP, TIFF, GIF, BMP or PNM image, so it is not supported; {CONVERT}"),
     }
 }

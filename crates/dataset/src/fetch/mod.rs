@@ -24,7 +24,9 @@ pub type Progress<'a> = &'a dyn Fn(u64, Option<u64>) -> bool;
 
 /// Downloads `url` to `target`, unless that is there. An interrupted download resumes from `target.part`.
 pub fn download(url: &str, target: &Path, md5: Option<&str>, progress: Progress) -> Result<()> {
-    let by_hand = |cause: &dyn std::fmt::Display| Error::file(target, format_args!("{cause}; try again, or download {url} by hand and put it there"));
+    let by_hand = |cause: &dyn std::fmt::Display| {
+        Error::file(target, format_args!("{cause}; try again, or download {url} by hand and put it there"))
+    };
     let partial = target.with_file_name(file_name(target) + ".part");
     let attempt = || -> io::Result<()> {
         if target.exists() {
@@ -55,7 +57,8 @@ pub fn download(url: &str, target: &Path, md5: Option<&str>, progress: Progress)
 fn request(url: &str, file: &mut File, progress: Progress) -> io::Result<()> {
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
     let waits = Some(Duration::from_secs(60));
-    let config = ureq::Agent::config_builder().tls_config(tls).timeout_connect(waits).timeout_recv_body(Some(REQUEST_TIME));
+    let config =
+        ureq::Agent::config_builder().tls_config(tls).timeout_connect(waits).timeout_recv_body(Some(REQUEST_TIME));
     let mut done = file.seek(io::SeekFrom::End(0))?;
     let mut request = config.build().new_agent().get(url);
     if done > 0 {

@@ -30,7 +30,13 @@ const OXFORD_FLOWERS: [&str; 17] = [
 ];
 const OXFORD_CLASS_SIZE: usize = 80;
 
-pub fn read(root: &Path, files: &[PathBuf], labels: Option<&Path>, names: Option<&Path>, found: Found) -> Result<Found> {
+pub fn read(
+    root: &Path,
+    files: &[PathBuf],
+    labels: Option<&Path>,
+    names: Option<&Path>,
+    found: Found,
+) -> Result<Found> {
     let description = match (labels, files) {
         (None, _) => "Oxford's flowers: one folder, class after class",
         (Some(_), []) => "labels without images",

@@ -108,7 +108,8 @@ fn add_parts(top: &Branch, mut parts: Vec<Branch>, listing: &Listing, found: &mu
     for entry in found.entries.iter_mut().filter(|entry| !trained.contains(&entry.class)) {
         let alike: Vec<_> = trained.iter().filter(|class| class.to_lowercase() == entry.class.to_lowercase()).collect();
         let [class] = alike[..] else {
-            let problem = format!("class '{}' has no training images; add some, or rename or remove this folder", entry.class);
+            let problem =
+                format!("class '{}' has no training images; add some, or rename or remove this folder", entry.class);
             return Err(Error::file(entry.file.as_deref().and_then(Path::parent).unwrap_or(&top.path), problem));
         };
         entry.class.clone_from(class);
@@ -123,6 +124,11 @@ fn add_classes(branch: &Branch, role: Option<Role>, listing: &Listing, found: &m
     let empty = listing.folders.iter().filter(|folder| folder.parent() == Some(&branch.path) && !used.contains(folder));
     found.skipped.extend(empty.map(|folder| (folder.clone(), "holds no images, so it is no class".to_owned())));
     for Branch { path, images } in &classes {
-        found.entries.extend(images.iter().map(|file| Entry { file: Some(file.clone()), class: file_name(path), role, group: None }));
+        found.entries.extend(images.iter().map(|file| Entry {
+            file: Some(file.clone()),
+            class: file_name(path),
+            role,
+            group: None,
+        }));
     }
 }

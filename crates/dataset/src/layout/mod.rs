@@ -37,7 +37,10 @@ pub fn read(data: &Path) -> Result<Dataset> {
         return index(data, data.parent().unwrap_or(Path::new("")), sheet::read(data)?);
     }
     if !data.is_dir() {
-        return Err(Error::file(data, "no such folder; give one that holds a folder of images for each class, or a CSV file"));
+        return Err(Error::file(
+            data,
+            "no such folder; give one that holds a folder of images for each class, or a CSV file",
+        ));
     }
     let listing = Listing::of(data)?;
     let mut found = folders::read(data, &listing)?;
@@ -51,8 +54,18 @@ fn index(data: &Path, root: &Path, found: Found) -> Result<Dataset> {
         classes = entries.iter().map(|entry| &entry.class).collect::<BTreeSet<_>>().into_iter().cloned().collect();
     }
     match &classes[..] {
-        [] => return Err(Error::file(data, "holds no images; give a folder that holds one folder of images for each class")),
-        [only] => return Err(Error::file(data, format_args!("has the single class '{only}', and a classifier needs two; add another"))),
+        [] => {
+            return Err(Error::file(
+                data,
+                "holds no images; give a folder that holds one folder of images for each class",
+            ));
+        }
+        [only] => {
+            return Err(Error::file(
+                data,
+                format_args!("has the single class '{only}', and a classifier needs two; add another"),
+            ));
+        }
         _ => {}
     }
     let label_of: HashMap<&str, usize> = classes.iter().map(String::as_str).zip(0..).collect();
@@ -77,9 +90,19 @@ fn index(data: &Path, root: &Path, found: Found) -> Result<Dataset> {
         None if roles.contains(&Some(Role::Test)) => vec![GivenSplit { roles, codebook: Vec::new() }],
         None => Vec::new(),
     };
-    let mut skipped: Vec<_> = skipped.into_iter().map(|(path, reason)| Skipped { path: relative(root, &path), reason }).collect();
+    let mut skipped: Vec<_> =
+        skipped.into_iter().map(|(path, reason)| Skipped { path: relative(root, &path), reason }).collect();
     skipped.sort_by(|a, b| a.path.cmp(&b.path));
-    Ok(Dataset { root: root.to_owned(), layout: description, rows: samples.len(), classes, samples, skipped, given, notes })
+    Ok(Dataset {
+        root: root.to_owned(),
+        layout: description,
+        rows: samples.len(),
+        classes,
+        samples,
+        skipped,
+        given,
+        notes,
+    })
 }
 
 fn relative(root: &Path, path: &Path) -> String {

@@ -9,8 +9,12 @@ use crate::listing::extension;
 use crate::table::{PATH, Table, tidy_path};
 use crate::{Error, Result};
 
-const COLUMNS: [&[&str]; 4] =
-    [PATH, &["label", "labels", "class", "classname", "category"], &["split", "role", "set", "subset"], &["group", "groupid"]];
+const COLUMNS: [&[&str]; 4] = [
+    PATH,
+    &["label", "labels", "class", "classname", "category"],
+    &["split", "role", "set", "subset"],
+    &["group", "groupid"],
+];
 
 pub fn read(path: &Path) -> Result<Found> {
     if !["csv", "tsv", "txt", "tab"].contains(&extension(path).as_str()) {
@@ -35,16 +39,25 @@ pub fn read(path: &Path) -> Result<Found> {
         if has_split && role.is_none() {
             return Err(fail(format!("the split must be train, val or test, got '{split}'")));
         }
-        let class = class.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(class).to_owned();
-        found.entries.push(Entry { file: Some(file), class, role, group: Some(group.to_lowercase()).filter(|group| !group.is_empty()) });
+        let class =
+            class.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(class).to_owned();
+        found.entries.push(Entry {
+            file: Some(file),
+            class,
+            role,
+            group: Some(group.to_lowercase()).filter(|group| !group.is_empty()),
+        });
     }
     if found.entries.is_empty() {
         return Err(Error::file(path, "has no labelled rows below its header; add some"));
     }
     unify_spelling(&mut found);
-    let trained: HashSet<_> = found.entries.iter().filter(|entry| entry.role == Some(Role::Train)).map(|entry| &entry.class).collect();
+    let trained: HashSet<_> =
+        found.entries.iter().filter(|entry| entry.role == Some(Role::Train)).map(|entry| &entry.class).collect();
     match found.entries.iter().find(|entry| has_split && !trained.contains(&entry.class)) {
-        Some(Entry { class, .. }) => Err(Error::file(path, format_args!("class '{class}' has no training images; add some, or remove its rows"))),
+        Some(Entry { class, .. }) => {
+            Err(Error::file(path, format_args!("class '{class}' has no training images; add some, or remove its rows")))
+        }
         None => Ok(found),
     }
 }
@@ -57,12 +70,22 @@ fn unify_spelling(found: &mut Found) {
     }
     for (word, spellings) in spellings.iter().filter(|(_, spellings)| spellings.len() > 1) {
         let all = spellings.keys().map(|spelling| format!("'{spelling}'")).collect::<Vec<_>>().join(" and ");
-        match spellings.iter().max_by_key(|(_, count)| **count).filter(|_| word.chars().count() > 2 || ["ok", "no", "ng"].contains(&word.as_str())) {
+        match spellings
+            .iter()
+            .max_by_key(|(_, count)| **count)
+            .filter(|_| word.chars().count() > 2 || ["ok", "no", "ng"].contains(&word.as_str()))
+        {
             Some((usual, _)) => {
-                found.entries.iter_mut().filter(|entry| spellings.contains_key(&entry.class)).for_each(|entry| entry.class.clone_from(usual));
+                found
+                    .entries
+                    .iter_mut()
+                    .filter(|entry| spellings.contains_key(&entry.class))
+                    .for_each(|entry| entry.class.clone_from(usual));
                 found.notes.push(format!("the labels {all} are taken as one class, '{usual}'"));
             }
-            None => found.notes.push(format!("the labels {all} are taken as different classes; spell them alike if they are one")),
+            None => found
+                .notes
+                .push(format!("the labels {all} are taken as different classes; spell them alike if they are one")),
         }
     }
 }

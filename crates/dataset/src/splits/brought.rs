@@ -17,7 +17,11 @@ pub fn plan(dataset: &Dataset, protocol: &Protocol) -> Result<Plan> {
     }
     let sizes: Vec<_> =
         if protocol.train.is_empty() { vec![None] } else { protocol.train.iter().copied().map(Some).collect() };
-    let pools = if protocol.pool.is_empty() { pools(dataset, protocol.seed)? } else { vec![dataset.find(&protocol.pool); brought] };
+    let pools = if protocol.pool.is_empty() {
+        pools(dataset, protocol.seed)?
+    } else {
+        vec![dataset.find(&protocol.pool); brought]
+    };
     let (mut splits, mut rounds_of_size) = (Vec::new(), HashMap::new());
     for size in sizes {
         for round in 0..rounds {
@@ -30,7 +34,10 @@ pub fn plan(dataset: &Dataset, protocol: &Protocol) -> Result<Plan> {
     let pinned: HashSet<_> = protocol.pool.iter().collect();
     let mut tested = splits.iter().flat_map(|split| &split.test).map(|&index| &dataset.samples[index]);
     if let Some(sample) = tested.find(|sample| pinned.contains(&sample.content)) {
-        return Err(Error::Split(format!("the pinned codebooks were learned from {}, which is now a test image; do not pin them", sample.name)));
+        return Err(Error::Split(format!(
+            "the pinned codebooks were learned from {}, which is now a test image; do not pin them",
+            sample.name
+        )));
     }
     notes.extend(leaks(dataset));
     let source = if brought == 1 { "the split".to_owned() } else { format!("the {brought} splits") };
@@ -49,14 +56,24 @@ fn leaks(dataset: &Dataset) -> Vec<String> {
     };
     let (mut notes, mut groups) = (Vec::new(), BTreeMap::<usize, Vec<usize>>::new());
     for copies in dataset.duplicates() {
-        let findings = [(dataset.is_disputed(&copies), "one image under different labels"), (straddles(&copies), "identical images on both sides of the data's own split")];
-        notes.extend(findings.iter().filter(|(holds, _)| *holds).map(|(_, finding)| format!("{finding}: {}", dataset.names(&copies))));
+        let findings = [
+            (dataset.is_disputed(&copies), "one image under different labels"),
+            (straddles(&copies), "identical images on both sides of the data's own split"),
+        ];
+        notes.extend(
+            findings
+                .iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, finding)| format!("{finding}: {}", dataset.names(&copies))),
+        );
     }
     for (index, sample) in dataset.samples.iter().enumerate() {
         sample.group.into_iter().for_each(|group| groups.entry(group).or_default().push(index));
     }
     let split_groups = groups.values().filter(|members| straddles(members));
-    notes.extend(split_groups.map(|members| format!("the group of {} lies on both sides of the data's own split", dataset.samples[members[0]].name)));
+    notes.extend(split_groups.map(|members| {
+        format!("the group of {} lies on both sides of the data's own split", dataset.samples[members[0]].name)
+    }));
     notes
 }
 
@@ -64,13 +81,7 @@ fn members<'a>(dataset: &'a Dataset, given: &'a GivenSplit, role: Role) -> impl 
     (0..dataset.samples.len()).filter(move |&index| given.roles[dataset.samples[index].row] == Some(role))
 }
 
-fn draw(
-    dataset: &Dataset,
-    given: &GivenSplit,
-    protocol: &Protocol,
-    size: Option<Size>,
-round: usize,
-) -> Result<Split> {
+fn draw(dataset: &Dataset, given: &GivenSplit, protocol: &Protocol, size: Option<Size>, round: usize) -> Result<Split> {
     let [mut train, val, test] = [Role::Train, Role::Val, Role::Test]
         .map(|role| dataset.ranked_by_class(members(dataset, given, role), protocol.seed, Some(round)));
     let first = |classes: &[Vec<usize>], limit: Option<usize>| -> Vec<usize> {
@@ -78,17 +89,12 @@ round: usize,
     };
     let borrowed = if val.iter().all(Vec::is_empty) { protocol.val.unwrap_or(0) } else { 0 };
     let least = size.map_or(1, |size| size.of(0));
-let purpose = format!("{least} to train and {borrowed} to validate");
-    dataset.require_sizes(
-        &train,
-        least.saturating_add(borrowed),
-        "images in the training part",
-        &purpose,
-    )?;
+    let purpose = format!("{least} to train and {borrowed} to validate");
+    dataset.require_sizes(&train, least.saturating_add(borrowed), "images in the training part", &purpose)?;
     let mut val = first(&val, protocol.val);
     for class in &mut train {
         val.extend(class.split_off(class.len() - borrowed));
-class.truncate(size.map_or(usize::MAX, |size| size.of(class.len())));
+        class.truncate(size.map_or(usize::MAX, |size| size.of(class.len())));
     }
     let test = first(&test, protocol.test_cap);
     if test.is_empty() {

@@ -18,7 +18,8 @@ struct Drawing<'a> {
 
 pub fn plan(dataset: &Dataset, protocol: &Protocol) -> Result<Plan> {
     let (members, notes) = dataset.distinct();
-    let (classes, val) = (dataset.ranked_by_class(members.iter().copied(), protocol.seed, None), protocol.val.unwrap_or(0));
+    let (classes, val) =
+        (dataset.ranked_by_class(members.iter().copied(), protocol.seed, None), protocol.val.unwrap_or(0));
     let least = protocol.train.iter().map(|size| size.of(0)).max().unwrap_or(1);
     let purpose = format!("{least} to train, {val} to validate and 1 to test");
     dataset.require_sizes(&classes, least.saturating_add(val).saturating_add(1), "different images", &purpose)?;
@@ -35,11 +36,13 @@ impl Drawing<'_> {
     fn rounds(&self) -> Result<(Vec<Split>, String)> {
         let (protocol, rounds) = (self.protocol, self.protocol.rounds.unwrap_or(DEFAULT_ROUNDS));
         let spare = self.counts.iter().map(|count| count - protocol.val.unwrap_or(0));
-        let mut wanted: Vec<Vec<usize>> = protocol.train.iter().map(|size| spare.clone().map(|count| size.of(count)).collect()).collect();
+        let mut wanted: Vec<Vec<usize>> =
+            protocol.train.iter().map(|size| spare.clone().map(|count| size.of(count)).collect()).collect();
         let mut sizes = describe_sizes(&protocol.train, protocol);
         if wanted.is_empty() {
             let mut usual: Vec<usize> = spare.map(|count| (count * 2 / 3).clamp(1, DEFAULT_TRAIN_LIMIT)).collect();
-            let (fewest, most) = usual.iter().fold((usize::MAX, 0), |(fewest, most), &size| (size.min(fewest), size.max(most)));
+            let (fewest, most) =
+                usual.iter().fold((usize::MAX, 0), |(fewest, most), &size| (size.min(fewest), size.max(most)));
             sizes = describe_sizes(&[Size::Count(fewest)], protocol);
             // Classes of like size train on as many images each, as benchmarks do. A rare class must not starve the rest.
             if most < 2 * fewest {
@@ -61,7 +64,10 @@ impl Drawing<'_> {
             let size = splits.iter().skip(experiment).step_by(wanted.len()).map(|split| split.size).min().unwrap_or(0);
             splits.iter_mut().skip(experiment).step_by(wanted.len()).for_each(|split| split.size = size);
         }
-        Ok((splits, format!("{rounds} random split{} from seed {}{sizes}", if rounds == 1 { "" } else { "s" }, protocol.seed)))
+        Ok((
+            splits,
+            format!("{rounds} random split{} from seed {}{sizes}", if rounds == 1 { "" } else { "s" }, protocol.seed),
+        ))
     }
 
     /// Training takes from the front, so a unit for each class is set aside from the back.
@@ -102,13 +108,23 @@ impl Drawing<'_> {
         }
         let cap = vec![self.protocol.test_cap.unwrap_or(usize::MAX); wanted.len()];
         reserved.iter().chain(tested.iter().rev()).for_each(|unit| _ = fill(&mut test, &cap, unit));
-        let lacks = |class: &usize| train[*class].is_empty() || test[*class].is_empty() && self.protocol.folds.is_none();
+        let lacks =
+            |class: &usize| train[*class].is_empty() || test[*class].is_empty() && self.protocol.folds.is_none();
         if let Some(class) = (0..wanted.len()).find(lacks) {
             let class = &self.dataset.classes[class];
-            return Err(Error::Split(format!("class '{class}' lies in too few groups outside the codebooks' images to both train and test on; add images of other groups")));
+            return Err(Error::Split(format!(
+                "class '{class}' lies in too few groups outside the codebooks' images to both train and test on; add images of other groups"
+            )));
         }
         let size = train.iter().map(Vec::len).min().unwrap_or(0);
-        Ok(Split { size, round, train: train.concat(), val: val.concat(), test: test.concat(), pool: self.units.pool.clone() })
+        Ok(Split {
+            size,
+            round,
+            train: train.concat(),
+            val: val.concat(),
+            test: test.concat(),
+            pool: self.units.pool.clone(),
+        })
     }
 
     /// Each unit outside the pool is tested once, in the fold that has the least of its classes so far.
@@ -116,11 +132,14 @@ impl Drawing<'_> {
         let units = self.units.ranked(Some(0));
         let testable = units.iter().filter(|unit| !unit.is_pooled).count();
         if !(2..=testable).contains(&count) {
-            return Err(Error::Split(format!("--folds must be from 2 to {testable}, the images or groups that can be tested, got {count}")));
+            return Err(Error::Split(format!(
+                "--folds must be from 2 to {testable}, the images or groups that can be tested, got {count}"
+            )));
         }
         let (mut loads, mut totals) = (vec![vec![0; self.counts.len()]; count], vec![0; count]);
         let place = |unit: &&Unit| {
-            let crowding = |fold: &usize| (unit.classes.keys().map(|&class| loads[*fold][class]).sum::<usize>(), totals[*fold]);
+            let crowding =
+                |fold: &usize| (unit.classes.keys().map(|&class| loads[*fold][class]).sum::<usize>(), totals[*fold]);
             let fold = (0..count).min_by_key(crowding).filter(|_| !unit.is_pooled)?;
             unit.classes.iter().for_each(|(&class, images)| loads[fold][class] += images);
             totals[fold] += unit.images.len();
@@ -128,8 +147,19 @@ impl Drawing<'_> {
         };
         let places: Vec<Option<usize>> = units.iter().map(place).collect();
         let split = |fold: usize| {
-            let side = |is_tested| units.iter().zip(&places).filter(|(_, place)| (**place == Some(fold)) == is_tested).map(|(unit, _)| *unit).collect::<Vec<_>>();
-            let spare = self.counts.iter().zip(&loads[fold]).map(|(count, tested)| (count - tested).saturating_sub(self.protocol.val.unwrap_or(0)));
+            let side = |is_tested| {
+                units
+                    .iter()
+                    .zip(&places)
+                    .filter(|(_, place)| (**place == Some(fold)) == is_tested)
+                    .map(|(unit, _)| *unit)
+                    .collect::<Vec<_>>()
+            };
+            let spare = self
+                .counts
+                .iter()
+                .zip(&loads[fold])
+                .map(|(count, tested)| (count - tested).saturating_sub(self.protocol.val.unwrap_or(0)));
             self.deal(&side(false), &side(true), &spare.collect::<Vec<_>>(), fold)
         };
         let mut splits = (0..count).map(split).collect::<Result<Vec<_>>>()?;

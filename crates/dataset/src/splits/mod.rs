@@ -41,7 +41,9 @@ impl std::str::FromStr for Size {
     type Err = &'static str;
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        let share = text.strip_suffix('%').map_or_else(|| text.parse(), |percent| percent.parse().map(|percent: f64| percent / 100.0));
+        let share = text
+            .strip_suffix('%')
+            .map_or_else(|| text.parse(), |percent| percent.parse().map(|percent: f64| percent / 100.0));
         let size = text.parse().map(Self::Count).ok().or(share.map(Self::Share).ok());
         size.filter(Self::is_valid).ok_or("give a count of at least 1, or a share such as 0.8 or 80%")
     }
@@ -61,18 +63,18 @@ impl std::fmt::Display for Size {
 pub struct Protocol {
     /// Training images for each class; one experiment for each.
     pub train: Vec<Size>,
-/// Cut the data into this many folds and test on each, in place of random rounds.
-pub folds: Option<usize>,
-/// Validation images for each class.
+    /// Cut the data into this many folds and test on each, in place of random rounds.
+    pub folds: Option<usize>,
+    /// Validation images for each class.
     pub val: Option<usize>,
     /// The most test images for each class.
     pub test_cap: Option<usize>,
     /// Random splits for each training size.
     pub rounds: Option<usize>,
     /// The seed of every draw.
-pub seed: u64,
-/// The pool to keep from an earlier run; empty draws one.
-pub pool: Vec<Content>,
+    pub seed: u64,
+    /// The pool to keep from an earlier run; empty draws one.
+    pub pool: Vec<Content>,
 }
 
 /// One split, as indices into [`Dataset::samples`].
@@ -101,8 +103,8 @@ pub struct Plan {
     pub seed: u64,
     /// How they were made, in a sentence.
     pub description: String,
-/// The pool of an earlier run that codebooks are pinned to, with images that have since gone; or empty.
-pub pinned: Vec<Content>,
+    /// The pool of an earlier run that codebooks are pinned to, with images that have since gone; or empty.
+    pub pinned: Vec<Content>,
     /// What the user should know about them.
     pub notes: Vec<String>,
 }
@@ -120,7 +122,9 @@ impl Dataset {
         let mut plan = if is_drawn { drawn::plan(self, &protocol) } else { brought::plan(self, &protocol) }?;
         plan.splits.sort_by_key(|split| (split.size, split.round));
         if plan.splits.windows(2).any(|pair| (pair[0].size, pair[0].round) == (pair[1].size, pair[1].round)) {
-            return Err(Error::Split("two values of --train give the smallest class as many images; drop one".to_owned()));
+            return Err(Error::Split(
+                "two values of --train give the smallest class as many images; drop one".to_owned(),
+            ));
         }
         plan.notes.extend(self.notes.iter().cloned());
         Ok(plan)
@@ -133,7 +137,7 @@ impl Dataset {
         self.require_sizes(&classes, 1, "images of its own", "to train on")?;
         let size = classes.iter().map(Vec::len).min().unwrap_or(0);
         let pool = if pinned.is_empty() { self.pool(&classes) } else { self.find(&pinned) };
-let split = Split { size, pool, train: classes.concat(), ..Split::default() };
+        let split = Split { size, pool, train: classes.concat(), ..Split::default() };
         notes.extend(self.notes.iter().cloned());
         Ok(Plan { splits: vec![split], seed, pinned, description: "every image".to_owned(), notes })
     }
@@ -144,7 +148,11 @@ let split = Split { size, pool, train: classes.concat(), ..Split::default() };
         for group in self.duplicates() {
             let is_disputed = self.is_disputed(&group);
             group.iter().skip(usize::from(!is_disputed)).for_each(|&index| is_used[index] = false);
-            let finding = if is_disputed { "one image under different labels, so it is left out" } else { "identical images, of which only the first is used" };
+            let finding = if is_disputed {
+                "one image under different labels, so it is left out"
+            } else {
+                "identical images, of which only the first is used"
+            };
             notes.push(format!("{finding}: {}", self.names(&group)));
         }
         ((0..self.samples.len()).filter(|&index| is_used[index]).collect(), notes)
@@ -157,7 +165,8 @@ let split = Split { size, pool, train: classes.concat(), ..Split::default() };
 
     /// The samples that `contents` name, in that order, as far as they are still there.
     fn find(&self, contents: &[Content]) -> Vec<usize> {
-        let index_of: HashMap<_, _> = self.samples.iter().enumerate().rev().map(|(index, sample)| (&sample.content, index)).collect();
+        let index_of: HashMap<_, _> =
+            self.samples.iter().enumerate().rev().map(|(index, sample)| (&sample.content, index)).collect();
         contents.iter().filter_map(|content| index_of.get(content).copied()).collect()
     }
 

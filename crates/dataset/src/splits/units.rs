@@ -33,7 +33,10 @@ impl<'a> Units<'a> {
             images.iter().for_each(|&index| *classes.entry(samples[index].label).or_default() += 1);
             Unit { images: images.to_vec(), classes, is_pooled: false }
         };
-        let all = members.chunk_by(|&a, &b| samples[a].group.is_some() && samples[a].group == samples[b].group).map(unit).collect();
+        let all = members
+            .chunk_by(|&a, &b| samples[a].group.is_some() && samples[a].group == samples[b].group)
+            .map(unit)
+            .collect();
         let mut units = Self { dataset, seed: protocol.seed, all, pool: dataset.find(&protocol.pool) };
         if protocol.pool.is_empty() {
             units.pool = units.draw_pool();

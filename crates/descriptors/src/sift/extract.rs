@@ -28,7 +28,9 @@ pub fn describe(sift: &Sift, image: ArrayView3<f32>) -> Descriptors {
             let smooth = |plane| Gradients::new(filter::blur(plane, sift.smoothing as f32 * bin_width), sift.gradient);
             gradients = planes.iter().map(smooth).collect();
         }
-        let sum = |plane: &Gradients| BinSums::new(width, across, down, |y, out| plane.share(sift.orientation, y, &mut scratch, out));
+        let sum = |plane: &Gradients| {
+            BinSums::new(width, across, down, |y, out| plane.share(sift.orientation, y, &mut scratch, out))
+        };
         let (sums, finish) = (gradients.iter().map(sum).collect(), Finish::new(sift, bin_width));
         arch().dispatch(Gather { finish, sums, across, down, values: &mut values, positions: &mut positions });
     }

@@ -2,29 +2,28 @@
 
 use ndarray::{Array2, Axis, concatenate, s};
 use rayon::prelude::*;
-use sparsight_coding::{Mixture, OnlineLearner};
+use sparsight_coding::{Mixture, learn_dictionary};
 use sparsight_dataset::planes;
 use sparsight_descriptors::Descriptors;
 use sparsight_math::matrix::{gather_rows, normalize_rows};
-use sparsight_math::random::{self, Generator, SliceRandom};
+use sparsight_math::random::{self, SliceRandom};
 use sparsight_math::{Pca, kmeans, product, spread_seeds};
 use sparsight_pooling::members_by_cell;
 
 use super::ImageStages;
-use super::extractor::{Describer, fisher_points, mixture_to_matrix, pca_to_matrix};
-use crate::recipe::{Coded, Dictionary, Encoder, Learning};
+use super::extractor::{fisher_points, mixture_to_matrix, pca_to_matrix};
+use crate::recipe::{Coded, Dictionary, Encoder};
 use crate::{Error, Result, Session, Step, picture};
 
 /// Steps of k-means or of expectation maximisation. Later ones move the centres too little to change accuracy.
 const STEPS: usize = 15;
-/// Descriptors in each step of the online learner, for each atom.
-const BATCH_PER_ATOM: usize = 2;
+
 /// The lasso has no cells, so it learns from random sets of this size.
 const LASSO_CELL: usize = 128;
 /// Descriptors kept for the report to plot the atoms among.
 const SHOWN: usize = 600;
 
-/// A codebook, and what a report shows of the part that codes the descriptors.
+/// A codebook, and what a report shows  of it.
 #[derive(Default)]
 pub struct Learned {
     pub matrices: Vec<Array2<f32>>,
@@ -37,16 +36,13 @@ pub struct Learned {
 
 struct Lesson<'a> {
     stages: &'a ImageStages<'a>,
+    coded: &'a Coded,
     pool: &'a [usize],
     session: &'a Session<'a>,
 }
 
 pub fn learn(stages: &ImageStages, coded: &Coded, pool: &[usize], session: &Session) -> Result<Learned> {
-    let (lesson, plain) = (Lesson { stages, pool, session }, Describer::new(coded, None)?);
-    let Some(layer) = &coded.layer else { return lesson.learn(&coded.encoder, &plain) };
-    let first = lesson.learn(&layer.encoder, &plain)?;
-    let second = lesson.learn(&coded.encoder, &Describer::new(coded, Some(first.atoms.view()))?)?;
-    Ok(Learned { matrices: [second.matrices, first.matrices].concat(), ..first })
+    Lesson { stages, coded, pool, session }.learn()
 }
 
 impl Lesson<'_> {
@@ -54,8 +50,8 @@ impl Lesson<'_> {
         self.session.observer.begin(&self.stages.stage(Step::Codebook).to_string(), steps);
     }
 
-    fn learn(&self, encoder: &Encoder, describer: &Describer) -> Result<Learned> {
-        let (samples, cell_sizes) = self.sample(encoder, describer)?;
+    fn learn(&self) -> Result<Learned> {
+        let (encoder, (samples, cell_sizes)) = (&self.coded.encoder, self.sample()?);
         let (values, mut generator, mut curve) = (samples.values.view(), random::seeded(self.stages.seed), Vec::new());
         let mut on_step = |objective| {
             curve.push(objective);
@@ -74,8 +70,17 @@ impl Lesson<'_> {
                 let means = product(mixture.means.slice(s![.., ..fisher.dimensions]), pca.axes.view()) + &pca.mean;
                 (vec![pca_to_matrix(&pca), mixture_to_matrix(&mixture)], means)
             }
-            Encoder::Joint { learning, .. } | Encoder::Lasso { learning, .. } if learning.dictionary == Dictionary::Learned => {
-                let atoms = self.learn_online(encoder, learning, &samples.values, &cell_sizes, generator, &mut on_step)?;
+            Encoder::Joint { learning, .. } | Encoder::Lasso { learning, .. }
+                if learning.dictionary == Dictionary::Learned =>
+            {
+                let mut has_begun = false;
+                let on_step = |objective, steps| {
+                    (!std::mem::replace(&mut has_begun, true)).then(|| self.begin(steps));
+                    on_step(objective)
+                };
+                let size = [encoder.atoms(), learning.epochs];
+                let atoms =
+                    learn_dictionary(values, &cell_sizes, size, generator, |atoms| encoder.coder(atoms), on_step)?;
                 (vec![atoms.clone()], atoms)
             }
             _ => {
@@ -93,44 +98,13 @@ impl Lesson<'_> {
         Ok(Learned { matrices, curve, atoms, examples })
     }
 
-    fn learn_online(
-        &self,
-        encoder: &Encoder,
-        learning: &Learning,
-        samples: &Array2<f32>,
-        cell_sizes: &[usize],
-        mut generator: Generator,
-        mut on_step: impl FnMut(f32) -> bool,
-    ) -> Result<Array2<f32>> {
-        let (atoms, mut rest, mut cells) = (learning.codebook.atoms, samples.view(), Vec::new());
-        for &size in cell_sizes {
-            let cell;
-            (cell, rest) = rest.split_at(Axis(0), size);
-            cells.push(cell);
-        }
-        let seeds = spread_seeds(samples.view(), atoms, &mut generator)?;
-        let mut learner = OnlineLearner::new(seeds.view(), generator.clone())?;
-        // An even number of cells keeps two threads busy.
-        let batch = (BATCH_PER_ATOM * atoms * cells.len()).div_ceil(samples.nrows()).next_multiple_of(2);
-        self.begin(learning.epochs * cells.len().div_ceil(batch));
-        for _ in 0..learning.epochs {
-            cells.shuffle(&mut generator);
-            for batch in cells.chunks(batch) {
-                if !on_step(learner.step(batch, |dictionary| encoder.coder(dictionary))?) {
-                    return Err(Error::Interrupted);
-                }
-            }
-        }
-        Ok(learner.dictionary().to_owned())
-    }
-
     /// An equal share of descriptors from each image of the pool, cell after cell, and the sizes of those cells.
-    fn sample(&self, encoder: &Encoder, describer: &Describer) -> Result<(Descriptors, Vec<usize>)> {
-        let Self { stages, pool, session } = *self;
+    fn sample(&self) -> Result<(Descriptors, Vec<usize>)> {
+        let Self { stages, coded: Coded { descriptor, encoder, .. }, pool, session } = *self;
         let share = encoder.size().1.div_ceil(pool.len().max(1));
         let take = |&image: &usize| {
             let sample = &stages.dataset.samples[image];
-            let descriptors = describer.describe(planes(&picture(sample, &stages.size, session)?).view())?;
+            let descriptors = descriptor.extract(planes(&picture(sample, &stages.size, session)?).view())?;
             let mut generator = random::seeded(stages.seed ^ sample.short_hash());
             let cells = if let Encoder::Joint { cells, .. } = *encoder {
                 let (mut cells, mut taken) = (members_by_cell(&descriptors.positions, cells), 0);
@@ -141,20 +115,33 @@ impl Lesson<'_> {
                 });
                 cells
             } else {
-                random::choose(&mut generator, descriptors.positions.len(), share).chunks(LASSO_CELL).map(<[usize]>::to_vec).collect()
+                random::choose(&mut generator, descriptors.positions.len(), share)
+                    .chunks(LASSO_CELL)
+                    .map(<[usize]>::to_vec)
+                    .collect()
             };
             session.advance(1)?;
             let members = cells.concat();
             let positions = members.iter().map(|&member| descriptors.positions[member]).collect();
-            Ok((Descriptors { values: gather_rows(descriptors.values.view(), &members), positions }, cells.iter().map(Vec::len).collect()))
+            Ok((
+                Descriptors { values: gather_rows(descriptors.values.view(), &members), positions },
+                cells.iter().map(Vec::len).collect(),
+            ))
         };
         self.begin(pool.len());
-        let (parts, sizes): (Vec<Descriptors>, Vec<Vec<usize>>) = pool.par_iter().with_max_len(4).map(take).collect::<Result<Vec<_>>>()?.into_iter().unzip();
-        let values = concatenate(Axis(0), &parts.iter().map(|part| part.values.view()).collect::<Vec<_>>()).unwrap_or_default();
+        let (parts, sizes): (Vec<Descriptors>, Vec<Vec<usize>>) =
+            pool.par_iter().with_max_len(4).map(take).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let values =
+            concatenate(Axis(0), &parts.iter().map(|part| part.values.view()).collect::<Vec<_>>()).unwrap_or_default();
         if values.is_empty() {
             let name = stages.name;
-            return Err(Error::Job(format!("channel '{name}' finds no descriptor in the codebook images; they may be blank, or its `contrast` too high")));
+            return Err(Error::Job(format!(
+                "channel '{name}' finds no descriptor in the codebook images; they may be blank, or its `contrast` too high"
+            )));
         }
-        Ok((Descriptors { values, positions: parts.into_iter().flat_map(|part| part.positions).collect() }, sizes.concat()))
+        Ok((
+            Descriptors { values, positions: parts.into_iter().flat_map(|part| part.positions).collect() },
+            sizes.concat(),
+        ))
     }
 }

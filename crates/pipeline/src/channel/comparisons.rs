@@ -91,20 +91,17 @@ pub fn assemble(stages: &ImageStages, group: &Group, session: &Session) -> Resul
         }
     };
     let mut missing = blocks(stages, group);
-    missing.retain(|block| {
-        session.load::<()>(&stage, block.key).map(|(_, entry)| place(block, &entry)).is_none()
-    });
-    
-    
+    missing.retain(|block| session.load::<()>(&stage, block.key).map(|(_, entry)| place(block, &entry)).is_none());
+
     session.timed(&stage, missing.iter().map(Block::pairs).sum(), || {
         let store = Store::new(stages, &group.pool, session);
-let references = store.vectors(&group.images[..missing.last().map_or(0, |block| block.columns)])?;
-for block in &missing {
-let rows = match block.rows.end <= references.nrows() {
-    true => CowArray::from(references.slice(s![block.rows.clone(), ..])),
-    false => store.vectors(&group.images[block.rows.clone()])?.into(),
-};
-let part = compare(stages.channel, rows.view(), references.slice(s![..block.columns, ..]))?;
+        let references = store.vectors(&group.images[..missing.last().map_or(0, |block| block.columns)])?;
+        for block in &missing {
+            let rows = match block.rows.end <= references.nrows() {
+                true => CowArray::from(references.slice(s![block.rows.clone(), ..])),
+                false => store.vectors(&group.images[block.rows.clone()])?.into(),
+            };
+            let part = compare(stages.channel, rows.view(), references.slice(s![..block.columns, ..]))?;
             let entry: Vec<_> =
                 part.matrices.into_iter().chain(part.own.into_iter().map(|own| own.insert_axis(Axis(0)))).collect();
             session.store(&stage, block.key, &(), &entry)?;

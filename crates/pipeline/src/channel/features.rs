@@ -58,14 +58,16 @@ impl<'a> Store<'a> {
     }
 
     fn read_one(&self, image: usize, mut out: ArrayViewMut1<f32>) -> Option<()> {
-        let (missed, mut matrices): (Option<f32>, _) = self.session.load(&self.stages.stage(Step::Features), self.key(image))?;
+        let (missed, mut matrices): (Option<f32>, _) =
+            self.session.load(&self.stages.stage(Step::Features), self.key(image))?;
         let mut vector = matrices.pop().filter(|vector| vector.len() == out.len())?.into_flat();
         self.stages.channel.normalize(vector.as_slice_mut()?);
         out.assign(&vector);
         // The gap is rounded up to a power of ten, so that all images give a note or two.
         if let Some(gap) = missed.map(|gap| 10f64.powf(f64::from(gap).log10().ceil())) {
             let setting = format!("channels.{}.encoder.tolerance", self.stages.name);
-            self.session.note(&format!("coding missed {setting}, with a gap of up to {gap:.4}; raise it, or `iterations`"));
+            self.session
+                .note(&format!("coding missed {setting}, with a gap of up to {gap:.4}; raise it, or `iterations`"));
         }
         Some(())
     }
@@ -78,13 +80,21 @@ pub fn compute(work: &[(&Store, Vec<usize>)]) -> Result<()> {
         images.iter().for_each(|&image| channels_of.entry(image).or_default().push(channels.len()));
         channels.push((store, store.stages.extractor(store.pool, store.session)?));
     }
-    let Some(&(&Store { stages: ImageStages { dataset, size, .. }, session, .. }, _)) = channels.first() else { return Ok(()) };
+    let Some(&(&Store { stages: ImageStages { dataset, size, .. }, session, .. }, _)) = channels.first() else {
+        return Ok(());
+    };
     let encode = |(image, wanted): (usize, Vec<usize>)| {
-        let (pixels, mut seconds) = (planes(&picture(&dataset.samples[image], size, session)?), Array1::zeros(channels.len()));
+        let (pixels, mut seconds) =
+            (planes(&picture(&dataset.samples[image], size, session)?), Array1::zeros(channels.len()));
         for index in wanted {
             let ((store, extractor), start) = (&channels[index], Instant::now());
             let (vector, missed) = extractor.raw_vector(pixels.view())?;
-            session.store(&store.stages.stage(Step::Features), store.key(image), &missed, &[Array1::from(vector).insert_axis(Axis(0))])?;
+            session.store(
+                &store.stages.stage(Step::Features),
+                store.key(image),
+                &missed,
+                &[Array1::from(vector).insert_axis(Axis(0))],
+            )?;
             seconds[index] = start.elapsed().as_secs_f64();
         }
         session.advance(1).map(|()| seconds)
@@ -95,6 +105,9 @@ pub fn compute(work: &[(&Store, Vec<usize>)]) -> Result<()> {
     let seconds = images.map(encode).try_reduce(|| Array1::zeros(channels.len()), |a, b| Ok(a + b))?;
     // The wall time is shared out as the threads' time was spent.
     let scale = start.elapsed().as_secs_f64() / seconds.sum().max(1e-9);
-    channels.iter().zip(seconds).for_each(|((store, _), seconds)| session.charge(&store.stages.stage(Step::Features), scale * seconds));
+    channels
+        .iter()
+        .zip(seconds)
+        .for_each(|((store, _), seconds)| session.charge(&store.stages.stage(Step::Features), scale * seconds));
     Ok(())
 }

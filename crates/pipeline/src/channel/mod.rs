@@ -35,20 +35,27 @@ impl<'a> Source<'a> {
                 "channel '{name}' needs images, and {} holds only labels; give every channel `distances`",
                 dataset.root.display()
             ))),
-            Channel::Image(channel) => Ok(Self::Image(Box::new(ImageStages::new(name, channel, recipe.image, dataset, plan, session)?))),
+            Channel::Image(channel) => {
+                Ok(Self::Image(Box::new(ImageStages::new(name, channel, recipe.image, dataset, plan, session)?)))
+            }
             Channel::File(source) => {
                 let distances = file::read(source, dataset)?;
-                let key = Key::new("distances", 1).with_bytes(bytemuck::cast_slice(distances.as_slice().unwrap_or_default()));
+                let key =
+                    Key::new("distances", 1).with_bytes(bytemuck::cast_slice(distances.as_slice().unwrap_or_default()));
                 Ok(Self::File { name, dataset, distances, key })
             }
         };
         let mut trained = plan.splits.iter().flat_map(|split| &split.train);
         let is_grey = trained.all(|&image| dataset.samples[image].facts.is_some_and(|facts| facts.is_grey));
         let is_idle = |channel: &Channel| {
-            is_grey && matches!(channel, Channel::Image(channel) if channel.coded().is_some_and(|coded| coded.descriptor.is_about_colour()))
+            is_grey
+                && matches!(channel, Channel::Image(channel) if channel.coded().is_some_and(|coded| coded.descriptor.is_about_colour()))
         };
-        let (idle, used): (Vec<_>, Vec<_>) = recipe.channels.iter().partition(|(_, channel)| is_idle(channel) && !recipe.channels.values().all(is_idle));
-        idle.iter().for_each(|(name, _)| session.note(&format!("the training images are grey, so channel '{name}' is left out")));
+        let (idle, used): (Vec<_>, Vec<_>) =
+            recipe.channels.iter().partition(|(_, channel)| is_idle(channel) && !recipe.channels.values().all(is_idle));
+        idle.iter().for_each(|(name, _)| {
+            session.note(&format!("the training images are grey, so channel '{name}' is left out"))
+        });
         used.into_iter().map(bind).collect()
     }
 
@@ -76,14 +83,19 @@ impl<'a> Source<'a> {
     pub fn key(&self, pool: &[usize], images: &[usize]) -> Key {
         match self {
             Self::Image(stages) => stages.with_images(stages.comparison_key(pool), images),
-            Self::File { dataset, key, .. } => key.with(&images.iter().map(|&image| dataset.samples[image].row).collect::<Vec<_>>()),
+            Self::File { dataset, key, .. } => {
+                key.with(&images.iter().map(|&image| dataset.samples[image].row).collect::<Vec<_>>())
+            }
         }
     }
 
     /// Declares all that `group` rests on.
     pub fn expect(&self, group: &Group, session: &Session) {
         let Self::Image(stages) = self else { return session.expect(&self.kernel_stage(), []) };
-        stages.codebook_key(&group.pool).into_iter().for_each(|key| session.expect(&stages.stage(Step::Codebook), [key]));
+        stages
+            .codebook_key(&group.pool)
+            .into_iter()
+            .for_each(|key| session.expect(&stages.stage(Step::Codebook), [key]));
         let store = Store::new(stages, &group.pool, session);
         session.expect(&stages.stage(Step::Features), group.images.iter().map(|&image| store.key(image)));
         if group.needs_kernels {
@@ -95,7 +107,9 @@ impl<'a> Source<'a> {
     pub fn comparisons(&self, group: &Group, session: &Session) -> Result<Comparisons> {
         match self {
             Self::Image(stages) => comparisons::assemble(stages, group, session),
-            Self::File { dataset, distances, .. } => session.timed(&self.kernel_stage(), 1, || Ok(file::select(distances, dataset, group))),
+            Self::File { dataset, distances, .. } => {
+                session.timed(&self.kernel_stage(), 1, || Ok(file::select(distances, dataset, group)))
+            }
         }
     }
 }

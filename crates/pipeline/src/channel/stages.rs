@@ -35,10 +35,19 @@ pub struct ImageStages<'a> {
 }
 
 impl<'a> ImageStages<'a> {
-    pub fn new(name: &'a str, channel: &'a ImageChannel, size: ImageSize, dataset: &'a Dataset, plan: &'a Plan, session: &Session) -> Result<Self> {
+    pub fn new(
+        name: &'a str,
+        channel: &'a ImageChannel,
+        size: ImageSize,
+        dataset: &'a Dataset,
+        plan: &'a Plan,
+        session: &Session,
+    ) -> Result<Self> {
         let origin = match &channel.features {
             Features::Coded(coded) => Origin::Learned(coded),
-            Features::Network(source) => network::weights(&source.network, session).map(|(weights, key)| Origin::Pretrained(weights, key))?,
+            Features::Network(source) => {
+                network::weights(&source.network, session).map(|(weights, key)| Origin::Pretrained(weights, key))?
+            }
         };
         Ok(Self { name, channel, size, dataset, seed: plan.seed, pinned: &plan.pinned, origin })
     }
@@ -56,22 +65,28 @@ impl<'a> ImageStages<'a> {
     }
 
     pub fn with_images(&self, key: Key, images: &[usize]) -> Key {
-        key.with_bytes(images.iter().map(|&image| self.dataset.samples[image].content).collect::<Vec<_>>().as_flattened())
+        key.with_bytes(
+            images.iter().map(|&image| self.dataset.samples[image].content).collect::<Vec<_>>().as_flattened(),
+        )
     }
 
     /// A network has no codebook to learn.
     pub fn codebook_key(&self, pool: &[usize]) -> Option<Key> {
         let coded = self.channel.coded()?;
-        let settings = (DECODING_VERSION, self.size, &coded.descriptor, &coded.layer, &coded.encoder, self.seed);
+        let settings = (DECODING_VERSION, self.size, &coded.descriptor, &coded.encoder, self.seed);
         let key = Key::new("codebook", CODEBOOK_VERSION).with(&settings);
-        Some(if self.pinned.is_empty() { self.with_images(key, pool) } else { key.with_bytes(self.pinned.as_flattened()) })
+        Some(if self.pinned.is_empty() {
+            self.with_images(key, pool)
+        } else {
+            key.with_bytes(self.pinned.as_flattened())
+        })
     }
 
     /// Vectors are stored before they are normalised, so the power, norm and weights are no part of this key.
     pub fn features_key(&self, pool: &[usize]) -> Key {
         let key = self.codebook_key(pool).into_iter().fold(Key::new("features", FEATURES_VERSION), Key::with_key);
         match &self.origin {
-            Origin::Learned(coded) => key.with(&(coded.pooling.kind, &coded.pooling.levels)),
+            Origin::Learned(coded) => key.with(&(coded.pooling.kind, &coded.pooling.levels, coded.pooling.centre)),
             Origin::Pretrained(_, weights) => key.with_key(*weights).with(&(DECODING_VERSION, self.size)),
         }
     }
@@ -92,7 +107,9 @@ impl<'a> ImageStages<'a> {
         let matrices = match (&self.origin, self.stored_codebook(pool, session)) {
             (Origin::Pretrained(weights, _), _) => weights.clone(),
             (Origin::Learned(_), Some(learned)) => learned.matrices,
-            (Origin::Learned(coded), None) => session.timed(&self.stage(Step::Codebook), 0, || self.learn(coded, pool, session))?,
+            (Origin::Learned(coded), None) => {
+                session.timed(&self.stage(Step::Codebook), 0, || self.learn(coded, pool, session))?
+            }
         };
         Extractor::new(self.channel, matrices)
     }
@@ -106,7 +123,9 @@ impl<'a> ImageStages<'a> {
         }
         let Learned { matrices, curve, atoms, examples } = codebook::learn(self, coded, pool, session)?;
         let entry = [&matrices[..], &[atoms, examples]].concat();
-        self.codebook_key(pool).into_iter().try_for_each(|key| session.store(&self.stage(Step::Codebook), key, &curve, &entry))?;
+        self.codebook_key(pool)
+            .into_iter()
+            .try_for_each(|key| session.store(&self.stage(Step::Codebook), key, &curve, &entry))?;
         Ok(matrices)
     }
 }

@@ -57,7 +57,8 @@ impl Header {
     fn checksum<'a>(&self, matrices: impl Iterator<Item = (&'a String, ArrayView2<'a, f32>)>) -> String {
         let mut matrices: Vec<_> = matrices.collect();
         matrices.sort_by_key(|(name, _)| *name);
-        let mut start = Key::new(FORMAT, self.identity.version).with(&(&self.recipe, &self.classes, &self.labels, self.seed));
+        let mut start =
+            Key::new(FORMAT, self.identity.version).with(&(&self.recipe, &self.classes, &self.labels, self.seed));
         if self.identity.version > 1 {
             let shapes: Vec<_> = matrices.iter().map(|(_, matrix)| matrix.dim()).collect();
             start = start.with(&(&self.scales, &self.kernel_weights, &self.shifts, &self.calibration, shapes));
@@ -75,7 +76,11 @@ fn codebook_name(channel: &str, part: usize) -> String {
 }
 
 /// Reads a matrix straight into its place, a piece on each thread: a large model's time is all in touching memory.
-fn read_matrix<R: Read + Seek>(open: &(impl Fn() -> Option<R> + Sync), start: u64, info: &TensorInfo) -> Option<Array2<f32>> {
+fn read_matrix<R: Read + Seek>(
+    open: &(impl Fn() -> Option<R> + Sync),
+    start: u64,
+    info: &TensorInfo,
+) -> Option<Array2<f32>> {
     let shape = <[usize; 2]>::try_from(&info.shape[..]).ok().filter(|_| info.dtype == Dtype::F32)?;
     let mut values = vec![0f32; (info.data_offsets.1 - info.data_offsets.0) / 4];
     values.par_chunks_mut(PIECE).enumerate().try_for_each(|(index, piece)| {
@@ -91,7 +96,8 @@ fn read_metadata(mut source: impl Read, length: u64) -> Option<(Metadata, u64)> 
     let (mut size, mut text) = ([0; 8], Vec::new());
     source.read_exact(&mut size).ok()?;
     source.take(u64::from_le_bytes(size)).read_to_end(&mut text).ok()?;
-    let (metadata, start): (Metadata, _) = (serde_json::from_slice(&text).ok()?, u64::from_le_bytes(size).checked_add(8)?);
+    let (metadata, start): (Metadata, _) =
+        (serde_json::from_slice(&text).ok()?, u64::from_le_bytes(size).checked_add(8)?);
     (start.checked_add(metadata.data_len() as u64)? == length).then_some((metadata, start))
 }
 
@@ -100,23 +106,38 @@ impl Model {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let (mut matrices, names) = (Vec::new(), self.recipe.channels.keys());
         for (name, extractor) in names.clone().zip(&self.extractors) {
-            matrices.extend(extractor.codebook.iter().enumerate().map(|(part, matrix)| (codebook_name(name, part), matrix.view())));
+            matrices.extend(
+                extractor.codebook.iter().enumerate().map(|(part, matrix)| (codebook_name(name, part), matrix.view())),
+            );
         }
-        matrices.extend(names.zip(&self.references).map(|(name, vectors)| (format!("references/{name}"), vectors.view())));
+        matrices
+            .extend(names.zip(&self.references).map(|(name, vectors)| (format!("references/{name}"), vectors.view())));
         let (mut scales, mut kernel_weights, mut shifts) = (Vec::new(), Vec::new(), Vec::new());
         match &self.head {
-            Head::Linear(planes) => matrices.extend([("weights".to_owned(), planes.weights.view()), ("bias".to_owned(), planes.bias.view().insert_axis(Axis(0)))]),
+            Head::Linear(planes) => matrices.extend([
+                ("weights".to_owned(), planes.weights.view()),
+                ("bias".to_owned(), planes.bias.view().insert_axis(Axis(0))),
+            ]),
             Head::Kernel { scales: own, fitted: Fitted::Representer(representer) } => {
                 scales.clone_from(own);
                 for (index, task) in representer.tasks().iter().enumerate() {
-                    matrices.extend([(format!("kernel/{index}"), task.kernel.view()), (format!("inverse/{index}"), task.inverse.view())]);
+                    matrices.extend([
+                        (format!("kernel/{index}"), task.kernel.view()),
+                        (format!("inverse/{index}"), task.inverse.view()),
+                    ]);
                     shifts.push(task.shift);
                 }
             }
             Head::Kernel { scales: own, fitted: Fitted::Expansion(expansion) } => {
                 (scales, kernel_weights) = (own.clone(), expansion.weights.clone());
                 matrices.push(("bias".to_owned(), expansion.bias.view().insert_axis(Axis(0))));
-                matrices.extend(expansion.coefficients.iter().enumerate().map(|(index, matrix)| (format!("coefficients/{index}"), matrix.view())));
+                matrices.extend(
+                    expansion
+                        .coefficients
+                        .iter()
+                        .enumerate()
+                        .map(|(index, matrix)| (format!("coefficients/{index}"), matrix.view())),
+                );
             }
         }
         let mut header = Header {
@@ -146,7 +167,10 @@ impl Model {
     pub fn is_model_file(path: &Path) -> bool {
         let mut start = Vec::new();
         let read = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
-        read.is_ok() && start.get(8..).is_some_and(|json| json.starts_with(b"{") && json.windows(FORMAT.len()).any(|window| window == FORMAT.as_bytes()))
+        read.is_ok()
+            && start.get(8..).is_some_and(|json| {
+                json.starts_with(b"{") && json.windows(FORMAT.len()).any(|window| window == FORMAT.as_bytes())
+            })
     }
 
     /// Reads a model.
@@ -169,16 +193,23 @@ impl Model {
             return Err(Error::file(path, "the model does not fit in memory; train one with fewer images or channels"));
         }
         let (metadata, start) = open().and_then(|source| read_metadata(source, length)).ok_or_else(damaged)?;
-        let identity = stored::header(&metadata).filter(|identity: &Identity| identity.format == FORMAT).ok_or_else(damaged)?;
+        let identity =
+            stored::header(&metadata).filter(|identity: &Identity| identity.format == FORMAT).ok_or_else(damaged)?;
         if identity.version > VERSION {
-            return Err(Error::file(path, format_args!("is a model of the newer format {}; upgrade Sparsight to read it", identity.version)));
+            return Err(Error::file(
+                path,
+                format_args!("is a model of the newer format {}; upgrade Sparsight to read it", identity.version),
+            ));
         }
-        let matrices = metadata.tensors().into_par_iter().map(|(name, info)| Some((name, read_matrix(&open, start, info)?)));
-        let (header, matrices): (Header, Matrices) = stored::header(&metadata).zip(matrices.collect()).ok_or_else(damaged)?;
+        let matrices =
+            metadata.tensors().into_par_iter().map(|(name, info)| Some((name, read_matrix(&open, start, info)?)));
+        let (header, matrices): (Header, Matrices) =
+            stored::header(&metadata).zip(matrices.collect()).ok_or_else(damaged)?;
         if header.checksum != header.checksum(matrices.iter().map(|(name, matrix)| (name, matrix.view()))) {
             return Err(damaged());
         }
-        let recipe = Recipe::parse(&header.recipe, &[]).map_err(|cause| Error::file(path, format_args!("{cause}; upgrade Sparsight to read it")))?;
+        let recipe = Recipe::parse(&header.recipe, &[])
+            .map_err(|cause| Error::file(path, format_args!("{cause}; upgrade Sparsight to read it")))?;
         Self::assemble(recipe, header, matrices).ok_or_else(damaged)
     }
 
@@ -187,22 +218,41 @@ impl Model {
         let (mut extractors, mut references) = (Vec::new(), Vec::new());
         for (name, channel) in &recipe.channels {
             let Channel::Image(channel) = channel else { return None };
-            let extractor = Extractor::new(channel, (0..).map_while(|part| matrices.remove(&codebook_name(name, part))).collect()).ok()?;
-            references.extend(matrices.remove(&format!("references/{name}")).filter(|vectors| vectors.ncols() == extractor.dimension()));
+            let extractor =
+                Extractor::new(channel, (0..).map_while(|part| matrices.remove(&codebook_name(name, part))).collect())
+                    .ok()?;
+            references.extend(
+                matrices
+                    .remove(&format!("references/{name}"))
+                    .filter(|vectors| vectors.ncols() == extractor.dimension()),
+            );
             extractors.push(extractor);
         }
         let bias = matrices.remove("bias").map(|bias| bias.into_flat()).filter(|bias| bias.len() == classes.len());
         let weights = matrices.remove("weights");
-        let mut numbered = |prefix| (0..scales.len()).map(|index| matrices.remove(&format!("{prefix}/{index}"))).collect::<Option<Vec<_>>>();
+        let mut numbered = |prefix| {
+            (0..scales.len()).map(|index| matrices.remove(&format!("{prefix}/{index}"))).collect::<Option<Vec<_>>>()
+        };
         let head = match (weights, bias) {
             (Some(weights), bias) => Head::Linear(Hyperplanes { weights, bias: bias? }),
-            (None, Some(bias)) => Head::Kernel { fitted: Fitted::Expansion(Expansion { coefficients: numbered("coefficients")?, bias, weights: kernel_weights }), scales },
+            (None, Some(bias)) => Head::Kernel {
+                fitted: Fitted::Expansion(Expansion {
+                    coefficients: numbered("coefficients")?,
+                    bias,
+                    weights: kernel_weights,
+                }),
+                scales,
+            },
             (None, None) => {
                 let (classifier, kernels) = (&recipe.classifier.candidates()[0], numbered("kernel")?);
                 let labels = Labels::new(labels.clone(), classes.len()).ok()?;
                 let fitted = match numbered("inverse") {
                     Some(inverses) => {
-                        let tasks = kernels.into_iter().zip(inverses).zip(shifts).map(|((kernel, inverse), shift)| Task { kernel, inverse, shift });
+                        let tasks = kernels
+                            .into_iter()
+                            .zip(inverses)
+                            .zip(shifts)
+                            .map(|((kernel, inverse), shift)| Task { kernel, inverse, shift });
                         classifier.restore(tasks.collect(), &labels, seed)
                     }
                     None => classifier.fit(kernels, &labels, seed).map(|outcome| outcome.value),

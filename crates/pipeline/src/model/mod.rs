@@ -80,12 +80,16 @@ impl Model {
             };
             self.extractors.par_iter().map(vector).collect::<Result<Vec<_>>>()
         };
-        let mut matrices: Vec<_> = self.extractors.iter().map(|extractor| Array2::zeros((inputs.len(), extractor.dimension()))).collect();
+        let mut matrices: Vec<_> =
+            self.extractors.iter().map(|extractor| Array2::zeros((inputs.len(), extractor.dimension()))).collect();
         let (mut failures, mut count) = (Vec::new(), 0);
         for inputs in inputs.chunks(CHUNK) {
             for outcome in inputs.par_iter().with_max_len(1).map(vectors_of).collect::<Vec<_>>() {
                 match &outcome {
-                    Ok(vectors) => matrices.iter_mut().zip(vectors).for_each(|(matrix, vector)| matrix.row_mut(count).assign(vector)),
+                    Ok(vectors) => matrices
+                        .iter_mut()
+                        .zip(vectors)
+                        .for_each(|(matrix, vector)| matrix.row_mut(count).assign(vector)),
                     Err(Error::Interrupted) => return Err(Error::Interrupted),
                     Err(_) => {}
                 }
@@ -98,18 +102,30 @@ impl Model {
 
     /// The `top` best classes for each of `inputs`, best first, or why it is unreadable.
     pub fn predict(&self, inputs: &[Input], top: usize, observer: &dyn Observer) -> Result<Vec<Result<Vec<Guess>>>> {
+        if self.classes.is_empty() {
+            return Err(Error::Job("this model holds only codebooks; train one with a classifier".to_owned()));
+        }
         let (mut answers, mut warnings) = (Vec::new(), Vec::new());
         for inputs in inputs.chunks(CHUNK) {
             let (vectors, failures) = self.features(inputs, observer)?;
             let mut decisions = self.decisions(&vectors, &mut warnings)?;
             self.calibration.iter().for_each(|calibration| calibration.shift(&mut decisions));
             let mut rankings = rows(&decisions).map(|decisions| {
-                let scores = self.calibration.as_ref().map_or_else(|| decisions.to_vec(), |calibration| calibration.probabilities(decisions));
-                let mut ranking: Vec<_> = (0..).zip(decisions).zip(scores).map(|((class, &decision), score)| Guess { class, score, decision }).collect();
+                let scores = self
+                    .calibration
+                    .as_ref()
+                    .map_or_else(|| decisions.to_vec(), |calibration| calibration.probabilities(decisions));
+                let mut ranking: Vec<_> = (0..)
+                    .zip(decisions)
+                    .zip(scores)
+                    .map(|((class, &decision), score)| Guess { class, score, decision })
+                    .collect();
                 ranking.sort_by(|a, b| b.decision.total_cmp(&a.decision));
                 ranking[..top.clamp(1, decisions.len())].to_vec()
             });
-            answers.extend(failures.into_iter().filter_map(|failure| failure.map(Err).or_else(|| rankings.next().map(Ok))));
+            answers.extend(
+                failures.into_iter().filter_map(|failure| failure.map(Err).or_else(|| rankings.next().map(Ok))),
+            );
         }
         warnings.iter().for_each(|warning| observer.note(warning));
         Ok(answers)

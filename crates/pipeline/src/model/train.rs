@@ -1,11 +1,12 @@
 //! Fitting a model.
 
+use ndarray::{Array1, Array2};
 use sparsight_cache::Key;
-use sparsight_classify::Fitted;
+use sparsight_classify::{Fitted, Hyperplanes};
 use sparsight_dataset::{Dataset, Plan};
 
 use super::Model;
-use crate::channel::Store;
+use crate::channel::{Extractor, Source, Store};
 use crate::head::Head;
 use crate::joined::Joined;
 use crate::material::Material;
@@ -18,7 +19,9 @@ impl Recipe {
     /// The recipe without its ablations. Fails if a model could not apply it to new images.
     pub fn for_training(&self) -> Result<Self> {
         if let Some((name, _)) = self.channels.iter().find(|(_, channel)| matches!(channel, Channel::File(_))) {
-            let problem = format!("channel '{name}' takes its distances from a file, so a model could not use it on new images; remove it, or use `run`");
+            let problem = format!(
+                "channel '{name}' takes its distances from a file, so a model could not use it on new images; remove it, or use `run`"
+            );
             return Err(Error::Recipe(problem));
         }
         let mut recipe = self.clone();
@@ -28,6 +31,17 @@ impl Recipe {
 }
 
 impl Model {
+    /// Learns only the codebooks. The model gives [features](Self::features), and has no class to predict.
+    pub fn without_classifier(dataset: &Dataset, plan: &Plan, recipe: &Recipe, session: &Session) -> Result<Self> {
+        let recipe = recipe.for_training()?;
+        let sources = Source::all(&recipe, dataset, plan, session)?;
+        let pool = plan.splits.first().map_or(&[][..], |split| &split.pool);
+        let (settled, extractors) = fitted_channels(&recipe, &sources, pool, session)?;
+        let head = Head::Linear(Hyperplanes { weights: Array2::zeros((0, 0)), bias: Array1::zeros(0) });
+        let (classes, labels, references) = Default::default();
+        Ok(Self { recipe: settled, classes, labels, seed: plan.seed, extractors, references, head, calibration: None })
+    }
+
     /// Fits `recipe` on the training images of the first split of `plan`, such as [`Dataset::whole`] gives. Lists in the
     /// recipe are settled, and scores calibrated, by cross-validation.
     pub fn train(dataset: &Dataset, plan: &Plan, recipe: &Recipe, session: &Session) -> Result<Self> {
@@ -41,13 +55,17 @@ impl Model {
         let stores: Vec<Store> = job.image_stages().map(|stages| Store::new(stages, &group.pool, session)).collect();
         session.count_computed(&CLASSIFIER, Key::new("model", 1));
         let (trained, references) = session.timed(&CLASSIFIER, 0, || {
-            let outcome = Trainer { job: &job, split, material: &Material::new(group, &prepared) }.fit(&recipe.classifier, true)?;
+            let outcome = Trainer { job: &job, split, material: &Material::new(group, &prepared) }
+                .fit(&recipe.classifier, true)?;
             outcome.warnings.iter().for_each(|warning| session.note(warning));
             let mut trained = outcome.value;
             let references = match &trained.head {
                 Head::Linear(_) => Vec::new(),
-                Head::Kernel { scales, fitted: Fitted::Expansion(expansion) } if stores.iter().all(|store| store.stages.channel.kernel == Kernel::Linear) => {
-                    trained.head = Head::Linear(Joined::new(&Vec::from_iter(&stores), &split.train).collapse(expansion, scales)?);
+                Head::Kernel { scales, fitted: Fitted::Expansion(expansion) }
+                    if stores.iter().all(|store| store.stages.channel.kernel == Kernel::Linear) =>
+                {
+                    trained.head =
+                        Head::Linear(Joined::new(&Vec::from_iter(&stores), &split.train).collapse(expansion, scales)?);
                     Vec::new()
                 }
                 Head::Kernel { .. } => stores.iter().map(|store| store.vectors(&split.train)).collect::<Result<_>>()?,
@@ -62,11 +80,31 @@ impl Model {
         if calibration.is_none() {
             session.note("one image a class leaves none to calibrate on, so scores are no probabilities");
         }
-        let mut settled = recipe.clone();
+        let (mut settled, extractors) = fitted_channels(&recipe, &job.sources, &group.pool, session)?;
         settled.classifier = winner.clone().into();
-        settled.channels.retain(|name, _| job.sources.iter().any(|source| source.name() == name));
-        let extractors = job.image_stages().map(|stages| stages.extractor(&group.pool, session)).collect::<Result<_>>()?;
         let labels = split.train.iter().map(|&image| dataset.samples[image].label).collect();
-        Ok(Self { recipe: settled, classes: dataset.classes.clone(), labels, seed: plan.seed, extractors, references, head, calibration })
+        Ok(Self {
+            recipe: settled,
+            classes: dataset.classes.clone(),
+            labels,
+            seed: plan.seed,
+            extractors,
+            references,
+            head,
+            calibration,
+        })
     }
+}
+
+/// The recipe with only the channels that are used, and those with their codebooks.
+fn fitted_channels(
+    recipe: &Recipe,
+    sources: &[Source],
+    pool: &[usize],
+    session: &Session,
+) -> Result<(Recipe, Vec<Extractor>)> {
+    let mut used = recipe.clone();
+    used.channels.retain(|name, _| sources.iter().any(|source| source.name() == name));
+    let extractors = sources.iter().filter_map(Source::stages).map(|stages| stages.extractor(pool, session));
+    Ok((used, extractors.collect::<Result<_>>()?))
 }

@@ -91,7 +91,11 @@ impl TryFrom<Table> for Channel {
             return table.try_into().map(Self::File);
         }
         let Common { kernel, per_level } = table.clone().try_into()?;
-        let features = if table.contains_key("network") { Features::Network(table.try_into()?) } else { Features::Coded(table.try_into()?) };
+        let features = if table.contains_key("network") {
+            Features::Network(table.try_into()?)
+        } else {
+            Features::Coded(table.try_into()?)
+        };
         Ok(Self::Image(Box::new(ImageChannel { kernel, per_level, features })))
     }
 }
@@ -114,7 +118,9 @@ impl Channel {
         let Self::Image(channel) = self else { return Ok(()) };
         let (fits, allowed) = match channel.coded().map(|coded| &coded.encoder) {
             Some(Encoder::Set(_)) => (channel.kernel == Kernel::Matching, "\"matching\" for a set"),
-            Some(Encoder::Fisher(_)) | None => (channel.kernel == Kernel::Linear, "\"linear\" for vectors with negative entries"),
+            Some(Encoder::Fisher(_)) | None => {
+                (channel.kernel == Kernel::Linear, "\"linear\" for vectors with negative entries")
+            }
             Some(_) => (channel.kernel != Kernel::Matching, "\"matching\" only if the encoder is a set"),
         };
         match &channel.features {
@@ -139,7 +145,7 @@ impl ImageChannel {
 
     pub(crate) fn kernel_names(&self, name: &str) -> Vec<String> {
         match self.pooled().filter(|_| self.per_level) {
-            Some(coded) => coded.pooling.levels.iter().map(|level| format!("{name}:{level}x{level}")).collect(),
+            Some(coded) => coded.pooling.level_names().iter().map(|level| format!("{name}:{level}")).collect(),
             None => vec![name.to_owned()],
         }
     }
@@ -164,7 +170,7 @@ impl ImageChannel {
     /// Makes a stored vector ready to compare.
     pub(crate) fn normalize(&self, vector: &mut [f32]) {
         match (self.pooled(), &self.features) {
-            (Some(coded), _) => coded.pooling.normalize(vector),
+            (Some(coded), _) => coded.pooling.normalize(vector, coded.encoder.code_length() / coded.encoder.atoms()),
             (None, Features::Network(_)) => drop(sparsight_math::vector::normalize(vector)),
             (None, Features::Coded(_)) => {}
         }

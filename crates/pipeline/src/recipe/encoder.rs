@@ -45,8 +45,8 @@ pub enum Encoder {
     /// Each descriptor by its one nearest k-means centre.
     Hard(Codebook),
     /// Each descriptor by its pull on the means and variances of a Gaussian mixture.
-Fisher(Fisher),
-/// No codes: the descriptors themselves, shortened, for the matching kernel.
+    Fisher(Fisher),
+    /// No codes: the descriptors themselves, shortened, for the matching kernel.
     Set(Set),
 }
 
@@ -158,7 +158,7 @@ impl Encoder {
             Self::Lasso { coder, .. } => coder.check()?,
             Self::Llc { coder, .. } => coder.check(atoms.max(1))?,
             Self::Hard(_) => {}
-Self::Fisher(fisher) => require_range("dimensions", fisher.dimensions, 1..=dimension)?,
+            Self::Fisher(fisher) => require_range("dimensions", fisher.dimensions, 1..=dimension)?,
             Self::Set(set) => {
                 require_range("size", set.size, 1..=10_000)?;
                 require_range("dimensions", set.dimensions, 2..=dimension)?;
@@ -176,7 +176,9 @@ Self::Fisher(fisher) => require_range("dimensions", fisher.dimensions, 1..=dimen
             | Self::Llc { codebook, .. }
             | Self::Hard(codebook) => (codebook.atoms, codebook.samples),
             Self::Fisher(fisher) => (fisher.atoms, fisher.samples),
-Self::Set(set) => (set.dimensions, set.samples), } }
+            Self::Set(set) => (set.dimensions, set.samples),
+        }
+    }
 
     pub(crate) fn atoms(&self) -> usize {
         self.size().0
@@ -198,7 +200,9 @@ Self::Set(set) => (set.dimensions, set.samples), } }
             Self::Lasso { coder, .. } => Box::new(LassoCoder::new(dictionary, coder)?),
             Self::Llc { coder, .. } => Box::new(LlcCoder::new(dictionary, coder)?),
             Self::Hard(_) => Box::new(HardCoder::new(dictionary)?),
-            Self::Fisher(_) | Self::Set(_) => return Err(Error::new("the encoder", "one with a dictionary", "another")),
+            Self::Fisher(_) | Self::Set(_) => {
+                return Err(Error::new("the encoder", "one with a dictionary", "another"));
+            }
         })
     }
 }

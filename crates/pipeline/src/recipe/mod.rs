@@ -14,8 +14,8 @@ use sparsight_dataset::ImageSize;
 use sparsight_math::{require, require_range};
 
 pub use self::channel::{Channel, DistanceFile, Features, ImageChannel, Kernel, Network};
-pub use self::coded::{Coded, Layer};
 pub use self::choice::Choice;
+pub use self::coded::Coded;
 pub use self::encoder::{Codebook, Dictionary, Encoder, Fisher, Learning, Set};
 
 /// The version of the recipe format that this program writes.
@@ -82,7 +82,12 @@ impl Recipe {
         require_range("image.max_zoom", self.image.max_zoom, 1.0..=4096.0)?;
         let crop @ [left, top, right, bottom] = self.image.crop;
         let is_region = 0.0 <= left && left < right && right <= 1.0 && 0.0 <= top && top < bottom && bottom <= 1.0;
-        require(is_region, "image.crop", "[left, top, right, bottom] as fractions from 0 to 1", format_args!("{crop:?}"))?;
+        require(
+            is_region,
+            "image.crop",
+            "[left, top, right, bottom] as fractions from 0 to 1",
+            format_args!("{crop:?}"),
+        )?;
         require_range("selection.folds", self.selection.folds, 2..=100)?;
         require(!self.channels.is_empty(), "channels", "at least one table, such as [channels.sift]", "none")?;
         for (name, channel) in &self.channels {
@@ -119,9 +124,13 @@ impl Recipe {
 
     /// Whether every kernel is linear and every classifier can work on vectors, so that no kernel matrix is needed.
     pub(crate) fn is_linear(&self) -> bool {
-        let takes_vectors = |choice: &Choice| matches!(choice.candidates()[0], Classifier::Svm(_) | Classifier::Fusion(_));
-        let is_linear = |channel: &Channel| matches!(channel, Channel::Image(channel) if channel.kernel == Kernel::Linear);
-        self.channels.values().all(is_linear) && takes_vectors(&self.classifier) && self.ablations.classifiers.values().all(takes_vectors)
+        let takes_vectors =
+            |choice: &Choice| matches!(choice.candidates()[0], Classifier::Svm(_) | Classifier::Fusion(_));
+        let is_linear =
+            |channel: &Channel| matches!(channel, Channel::Image(channel) if channel.kernel == Kernel::Linear);
+        self.channels.values().all(is_linear)
+            && takes_vectors(&self.classifier)
+            && self.ablations.classifiers.values().all(takes_vectors)
     }
 
     /// Every setting by its dotted name, with its value as TOML.

@@ -15,8 +15,9 @@ impl Recipe {
         let mut overrides = overrides.iter().map(|text| parse_override(text)).collect::<Result<Vec<_>>>()?;
         overrides.sort_by_key(|(path, _)| path.last() != Some(&"kind"));
         table.iter_mut().for_each(|(key, value)| lower_case_words(key, value));
-        let channels: Vec<String> = table.get("channels").and_then(Value::as_table).into_iter().flat_map(Table::keys).cloned().collect();
-for (path, mut value) in overrides {
+        let channels: Vec<String> =
+            table.get("channels").and_then(Value::as_table).into_iter().flat_map(Table::keys).cloned().collect();
+        for (path, mut value) in overrides {
             lower_case_words(path[path.len() - 1], &mut value);
             set(&mut table, &path, value).ok_or_else(|| unknown(&path.join("."), "it lies below a plain value"))?;
         }
@@ -35,10 +36,16 @@ for (path, mut value) in overrides {
 
 /// An override with a mistyped channel would start a new one, and fail for lack of its parts.
 fn require_known_channels(table: &Table, known: &[String]) -> Result<()> {
-    let is_whole = |channel: &Value| ["network", "distances"].iter().any(|key| channel.get(key).is_some()) || ["descriptor", "encoder"].iter().all(|key| channel.get(key).is_some());
+    let is_whole = |channel: &Value| {
+        ["network", "distances"].iter().any(|key| channel.get(key).is_some())
+            || ["descriptor", "encoder"].iter().all(|key| channel.get(key).is_some())
+    };
     let mut channels = table.get("channels").and_then(Value::as_table).into_iter().flatten();
     match channels.find(|(name, channel)| !known.is_empty() && !known.contains(name) && !is_whole(channel)) {
-        Some((name, _)) => Err(unknown(&format!("channels.{name}"), &suggest(name, &known.iter().map(String::as_str).collect::<Vec<_>>()))),
+        Some((name, _)) => Err(unknown(
+            &format!("channels.{name}"),
+            &suggest(name, &known.iter().map(String::as_str).collect::<Vec<_>>()),
+        )),
         None => Ok(()),
     }
 }
@@ -94,7 +101,9 @@ fn blame(table: &Table, message: &str) -> Error {
         .replace("f64", "a number")
         .replace("unknown variant", "unknown value");
     Error::Recipe(match leaves(table).into_iter().map(|(path, _)| path).find(cures) {
-        Some(path) => format!("{}: {}", path.join("."), with_suggestion(plain.split(" in `").next().unwrap_or_default())),
+        Some(path) => {
+            format!("{}: {}", path.join("."), with_suggestion(plain.split(" in `").next().unwrap_or_default()))
+        }
         None => with_suggestion(&plain),
     })
 }
@@ -102,7 +111,9 @@ fn blame(table: &Table, message: &str) -> Error {
 /// Serde's message for an unknown value quotes that value, and then the known ones.
 fn with_suggestion(message: &str) -> String {
     match message.split('`').skip(1).step_by(2).collect::<Vec<_>>()[..] {
-        [given, ref known @ ..] if message.starts_with("unknown value") => format!("unknown value '{given}'; {}", suggest(given, known)),
+        [given, ref known @ ..] if message.starts_with("unknown value") => {
+            format!("unknown value '{given}'; {}", suggest(given, known))
+        }
         _ => message.to_owned(),
     }
 }

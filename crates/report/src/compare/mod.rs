@@ -62,17 +62,23 @@ impl Comparison {
         let (mut runs, mut first) = (Vec::new(), None);
         for folder in folders {
             let (results, rounds) = (Results::read(folder)?, Rounds::read(folder)?);
-            let row = |accuracy: Accuracy| Row { paired: first.as_ref().and_then(|first| rounds.difference(first, accuracy.train)), accuracy };
+            let row = |accuracy: Accuracy| Row {
+                paired: first.as_ref().and_then(|first| rounds.difference(first, accuracy.train)),
+                accuracy,
+            };
             runs.push(Compared {
                 name: last_name(folder).filter(|_| are_distinct).unwrap_or_else(|| folder.display().to_string()),
                 // A recipe that has been edited out of shape costs only this column.
-                settings: Recipe::parse(&read_text(&folder.join(RECIPE))?, &[]).map(|recipe| recipe.settings()).unwrap_or_default(),
+                settings: Recipe::parse(&read_text(&folder.join(RECIPE))?, &[])
+                    .map(|recipe| recipe.settings())
+                    .unwrap_or_default(),
                 results: results.results.into_iter().map(row).collect(),
             });
             first.get_or_insert(rounds);
         }
         let all: Vec<_> = runs.iter().map(|run| run.settings.clone()).collect();
-        runs.iter_mut().for_each(|run| run.settings.retain(|key, value| all.iter().any(|other| other.get(key) != Some(value))));
+        runs.iter_mut()
+            .for_each(|run| run.settings.retain(|key, value| all.iter().any(|other| other.get(key) != Some(value))));
         Ok(Self { runs })
     }
 
@@ -80,13 +86,17 @@ impl Comparison {
     pub fn table(&self) -> Table {
         let rows = self.runs.iter().flat_map(|run| {
             let settings = match run.settings.len() {
-                ..=NAMED => run.settings.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" "),
+                ..=NAMED => {
+                    run.settings.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
+                }
                 many => format!("{many} settings"),
             };
             run.results.iter().map(move |Row { accuracy, paired }| {
-                let texts = [run.name.clone(), settings.clone(), accuracy.train.to_string(), accuracy.rounds.len().to_string()];
+                let texts =
+                    [run.name.clone(), settings.clone(), accuracy.train.to_string(), accuracy.rounds.len().to_string()];
                 let own = [accuracy.mean, accuracy.std].map(|value| format!("{value:.2}"));
-                let paired = paired.map(|paired| [paired.mean, paired.low, paired.high].map(|value| format!("{value:+.2}")));
+                let paired =
+                    paired.map(|paired| [paired.mean, paired.low, paired.high].map(|value| format!("{value:+.2}")));
                 texts.into_iter().chain(own).chain(paired.unwrap_or_default())
             })
         });
@@ -120,7 +130,9 @@ impl Comparison {
         let values = context! { title => "Comparison of runs", runs => table, plot => self.plot(), legend => LEGEND };
         let page = render(include_str!("../page/comparison.html"), values.clone())?;
         let plot = render(r#"{% from "plot.svg" import draw %}{{ draw(plot) }}"#, values)?;
-        for ((name, _), text) in FILES.into_iter().zip([page, plot, table.to_markdown(), table.to_csv(), table.to_latex()]) {
+        for ((name, _), text) in
+            FILES.into_iter().zip([page, plot, table.to_markdown(), table.to_csv(), table.to_latex()])
+        {
             files.add(&folder.join(name), |file| file.write_all(text.as_bytes()))?;
         }
         files.commit()

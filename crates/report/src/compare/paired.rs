@@ -32,7 +32,8 @@ struct Round {
 pub struct Rounds(BTreeMap<(usize, usize), Round>);
 
 fn for_each_row<T: DeserializeOwned>(path: &Path, mut visit: impl FnMut(T)) -> Result<()> {
-    let read = csv::Reader::from_path(path).and_then(|reader| reader.into_deserialize().try_for_each(|row| row.map(&mut visit)));
+    let read = csv::Reader::from_path(path)
+        .and_then(|reader| reader.into_deserialize().try_for_each(|row| row.map(&mut visit)));
     read.map_err(|cause| Error::file(path, format_args!("{cause}; give a folder as `sparsight run` wrote it")))
 }
 
@@ -42,36 +43,48 @@ impl Rounds {
         for_each_row(&folder.join(SPLITS), |(size, round, path, role): (usize, usize, String, String)| {
             rounds.entry((size, round)).or_default().trained.extend((role == "train").then_some(path));
         })?;
-        for_each_row(&folder.join(PREDICTIONS), |(size, round, path, label, answer, _): (usize, usize, String, String, String, f32)| {
-            let is_right = label == answer;
-            rounds.entry((size, round)).or_default().answers.insert((label, path), is_right);
-        })?;
+        for_each_row(
+            &folder.join(PREDICTIONS),
+            |(size, round, path, label, answer, _): (usize, usize, String, String, String, f32)| {
+                let is_right = label == answer;
+                rounds.entry((size, round)).or_default().answers.insert((label, path), is_right);
+            },
+        )?;
         Ok(Self(rounds))
     }
 
     /// This run less `other`, over the splits of `size` that train and test on the same images in both.
     pub fn difference(&self, other: &Self, size: usize) -> Option<Difference> {
         let gains = |ours: &Round| {
-            let theirs = other.0.values().find(|theirs| theirs.trained == ours.trained && theirs.answers.keys().eq(ours.answers.keys()))?;
+            let theirs = other
+                .0
+                .values()
+                .find(|theirs| theirs.trained == ours.trained && theirs.answers.keys().eq(ours.answers.keys()))?;
             let mut classes = BTreeMap::<String, Vec<f64>>::new();
             for (((class, _), &now), &then) in ours.answers.iter().zip(theirs.answers.values()) {
                 classes.entry(class.clone()).or_default().push(100.0 * (f64::from(now) - f64::from(then)));
             }
             Some(classes.into_values().collect::<Vec<_>>())
         };
-        let shared: Vec<Vec<Vec<f64>>> = self.0.range((size, 0)..(size + 1, 0)).filter_map(|(_, round)| gains(round)).collect();
+        let shared: Vec<Vec<Vec<f64>>> =
+            self.0.range((size, 0)..(size + 1, 0)).filter_map(|(_, round)| gains(round)).collect();
         let means: Vec<f64> = shared.iter().map(|classes| classes.iter().map(Statistics::mean).mean()).collect();
         let (variance, freedom) = match &shared[..] {
             [] => return None,
             [classes] => {
                 // A class with one test image has no variance of its own, and is given that of all images.
                 let overall = classes.iter().flatten().variance();
-                let of_mean = |gains: &Vec<f64>| if gains.len() > 1 { gains.variance() / gains.len() as f64 } else { overall };
-                (classes.iter().map(of_mean).sum::<f64>() / classes.len().pow(2) as f64, classes.iter().flatten().count().saturating_sub(1))
+                let of_mean =
+                    |gains: &Vec<f64>| if gains.len() > 1 { gains.variance() / gains.len() as f64 } else { overall };
+                (
+                    classes.iter().map(of_mean).sum::<f64>() / classes.len().pow(2) as f64,
+                    classes.iter().flatten().count().saturating_sub(1),
+                )
             }
             _ => ((&means).variance() / means.len() as f64, means.len() - 1),
         };
-        let (mean, reach) = ((&means).mean(), StudentsT::new(0.0, 1.0, freedom as f64).ok()?.inverse_cdf(0.975) * variance.sqrt());
+        let (mean, reach) =
+            ((&means).mean(), StudentsT::new(0.0, 1.0, freedom as f64).ok()?.inverse_cdf(0.975) * variance.sqrt());
         Some(Difference { mean, low: mean - reach, high: mean + reach, splits: shared.len() })
     }
 }

@@ -24,7 +24,9 @@ enum Glyph {
 /// The first atoms side by side, and a caption.
 pub fn atom_sheet(atoms: ArrayView2<f32>, descriptor: &Descriptor) -> (RgbImage, String) {
     let glyph = match descriptor {
-        Descriptor::Hog(Hog { bins, .. }) | Descriptor::Sift(Sift { bins, orientation: Orientation::Unsigned, .. }) => Glyph::Edges { bins: *bins, turn: PI },
+        Descriptor::Hog(Hog { bins, .. }) | Descriptor::Sift(Sift { bins, orientation: Orientation::Unsigned, .. }) => {
+            Glyph::Edges { bins: *bins, turn: PI }
+        }
         Descriptor::Sift(sift) => Glyph::Edges { bins: sift.bins, turn: 2.0 * PI },
         Descriptor::Phow(_) => Glyph::Edges { bins: 4, turn: 2.0 * PI },
         Descriptor::Moments(Moments { bins, colour: Colour::Rgb, .. }) => Glyph::Colours { bins: *bins },
@@ -33,12 +35,17 @@ pub fn atom_sheet(atoms: ArrayView2<f32>, descriptor: &Descriptor) -> (RgbImage,
     };
     let count = atoms.nrows().min(MOST_ATOMS);
     let (across, pitch) = ((count as f64).sqrt().ceil().max(1.0) as usize, TILE + 2);
-    let mut sheet = RgbImage::from_pixel((across * pitch) as u32, (count.div_ceil(across) * pitch) as u32, Rgb([255; 3]));
+    let mut sheet =
+        RgbImage::from_pixel((across * pitch) as u32, (count.div_ceil(across) * pitch) as u32, Rgb([255; 3]));
     for (index, atom) in atoms.outer_iter().take(count).enumerate() {
         let range = atom.fold([0.0, f32::MIN_POSITIVE], |[low, high], &value| [value.min(low), value.max(high)]);
         for (y, x) in (0..TILE).flat_map(|y| (0..TILE).map(move |x| (y, x))) {
             let colour = glyph.shade(atom, range, [x, y].map(|pixel| (pixel as f32 + 0.5) / TILE as f32));
-            sheet.put_pixel((index % across * pitch + x) as u32, (index / across * pitch + y) as u32, Rgb(colour.map(|value| (255.0 * value) as u8)));
+            sheet.put_pixel(
+                (index % across * pitch + x) as u32,
+                (index / across * pitch + y) as u32,
+                Rgb(colour.map(|value| (255.0 * value) as u8)),
+            );
         }
     }
     let meaning = match glyph {
@@ -58,7 +65,8 @@ impl Glyph {
             Self::Values { columns } => [(entry(place(columns, atom.len().div_ceil(columns))) - low) / (high - low); 3],
             Self::Colours { bins } => [0, 1, 2].map(|plane| entry(6 * place(bins, bins) + plane)),
             Self::Edges { bins, turn } => {
-                let [across, down] = [x, y].map(|fraction| ((fraction * bins as f32).fract() - 0.5) * (TILE / bins) as f32);
+                let [across, down] =
+                    [x, y].map(|fraction| ((fraction * bins as f32).fract() - 0.5) * (TILE / bins) as f32);
                 let stroke = |orientation: usize| {
                     // An edge runs across its gradient.
                     let (sine, cosine) = (turn * orientation as f32 / 8.0).sin_cos();

@@ -35,7 +35,11 @@ pub struct Extras<'a> {
 pub(crate) fn render(text: &str, values: Value) -> io::Result<String> {
     let mut templates = Environment::new();
     templates.set_auto_escape_callback(|_| AutoEscape::Html);
-    let shared = [("frame.html", include_str!("frame.html")), ("table.html", include_str!("table.html")), ("plot.svg", include_str!("plot.svg"))];
+    let shared = [
+        ("frame.html", include_str!("frame.html")),
+        ("table.html", include_str!("table.html")),
+        ("plot.svg", include_str!("plot.svg")),
+    ];
     let added = shared.into_iter().try_for_each(|(name, text)| templates.add_template(name, text));
     added.and_then(|()| templates.render_str(text, values)).map_err(io::Error::other)
 }
@@ -44,7 +48,9 @@ impl Run<'_> {
     pub(crate) fn to_html(self, extras: &Extras) -> io::Result<String> {
         let Self { dataset, evaluation, .. } = self;
         let headline = evaluation.results.last().ok_or_else(|| io::Error::other("the run has no result"))?;
-        let stages = evaluation.stages.iter().map(|stage| [stage.name.clone(), stage.computed.to_string(), stage.cached.to_string(), format!("{:.1}", stage.seconds)]);
+        let stages = evaluation.stages.iter().map(|stage| {
+            [stage.name.clone(), stage.computed.to_string(), stage.cached.to_string(), format!("{:.1}", stage.seconds)]
+        });
         let skipped = dataset.skipped.iter().take(MOST_LISTED).map(|file| [file.path.clone(), file.reason.clone()]);
         let values = context! {
             title => self.name,
@@ -79,9 +85,15 @@ impl Run<'_> {
         let published = self.manifest.iter().flat_map(|manifest| &manifest.published).map(|method| Series {
             name: format!("{}, published", method.method),
             style: Style::Published,
-            points: method.train.iter().zip(&method.accuracy).map(|(&train, &accuracy)| [train as f64, accuracy, 0.0]).collect(),
+            points: method
+                .train
+                .iter()
+                .zip(&method.accuracy)
+                .map(|(&train, &accuracy)| [train as f64, accuracy, 0.0])
+                .collect(),
         });
-        let series = [Series::of_accuracies("This run", &self.evaluation.results)].into_iter().chain(published).collect();
+        let series =
+            [Series::of_accuracies("This run", &self.evaluation.results)].into_iter().chain(published).collect();
         Plot::new(["training images a class", "accuracy, %"], series, true)
     }
 }
@@ -91,7 +103,8 @@ fn weight_table(headline: &Accuracy) -> Table {
     for (kernel, weight) in headline.decisions.iter().flat_map(|round| &round.kernel_weights) {
         *means.entry(kernel).or_default() += weight / headline.decisions.len() as f32;
     }
-    Table::new(["kernel", "weight"], 1).with(means.into_iter().map(|(kernel, weight)| [kernel.clone(), format!("{weight:.3}")]))
+    Table::new(["kernel", "weight"], 1)
+        .with(means.into_iter().map(|(kernel, weight)| [kernel.clone(), format!("{weight:.3}")]))
 }
 
 fn codebook(portrait: &Portrait) -> Value {
@@ -100,9 +113,14 @@ fn codebook(portrait: &Portrait) -> Value {
         style,
         points: points.outer_iter().map(|point| [point[0].into(), point[1].into(), 0.0]).collect(),
     };
-    let clouds = portrait.plane.iter().zip([("descriptors", Style::Faint), ("atoms", Style::Dots)]).map(cloud).collect();
+    let clouds =
+        portrait.plane.iter().zip([("descriptors", Style::Faint), ("atoms", Style::Dots)]).map(cloud).collect();
     let steps = (1..).zip(&portrait.curve).map(|(step, &value)| [f64::from(step), value.into(), 0.0]);
-    let curve = Series { name: String::new(), style: Style::Line, points: steps.step_by(portrait.curve.len() / 1000 + 1).collect() };
+    let curve = Series {
+        name: String::new(),
+        style: Style::Line,
+        points: steps.step_by(portrait.curve.len() / 1000 + 1).collect(),
+    };
     let (sheet, caption) = atom_sheet(portrait.atoms.view(), &portrait.descriptor);
     context! {
         channel => portrait.channel,

@@ -26,7 +26,11 @@ pub fn address(picture: &RgbImage, format: ImageFormat) -> String {
 
 fn thumbnail(run: &Run, sample: &Sample, side: u32, session: &Session) -> Option<String> {
     let whole = picture(sample, &run.recipe.image, session).ok()?;
-    let small = if whole.width().max(whole.height()) > side { DynamicImage::from(whole).thumbnail(side, side).into_rgb8() } else { whole };
+    let small = if whole.width().max(whole.height()) > side {
+        DynamicImage::from(whole).thumbnail(side, side).into_rgb8()
+    } else {
+        whole
+    };
     Some(address(&small, ImageFormat::Jpeg))
 }
 
@@ -35,7 +39,9 @@ pub fn mistakes(run: &Run, train: usize, session: &Session) -> Vec<Value> {
     let (samples, classes) = (&run.dataset.samples, &run.dataset.classes);
     let splits = run.plan.splits.iter().zip(&run.evaluation.predictions).zip(&run.evaluation.mistakes);
     let mut wrong: Vec<_> = (splits.filter(|((split, _), _)| split.size == train))
-        .flat_map(|((split, answers), mistakes)| mistakes.iter().map(move |mistake| (split, mistake, answers[mistake.test])))
+        .flat_map(|((split, answers), mistakes)| {
+            mistakes.iter().map(move |mistake| (split, mistake, answers[mistake.test]))
+        })
         .collect();
     wrong.sort_by(|a, b| b.2.margin.total_cmp(&a.2.margin));
     let mut seen = HashSet::new();
@@ -62,7 +68,8 @@ pub fn mistakes(run: &Run, train: usize, session: &Session) -> Vec<Value> {
 pub fn sight(run: &Run, session: &Session) -> Option<Value> {
     let size = &run.recipe.image;
     let sides = |sample: &Sample| sample.facts.map(|facts| [facts.width, facts.height]);
-    let mut zooms: Vec<_> = run.dataset.samples.iter().filter_map(|sample| Some((size.zoom(sides(sample)?), sample))).collect();
+    let mut zooms: Vec<_> =
+        run.dataset.samples.iter().filter_map(|sample| Some((size.zoom(sides(sample)?), sample))).collect();
     zooms.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (&(median, sample), least) = zooms.get(zooms.len() / 2).zip(zooms.first())?;
     let (example, [width, height]) = (picture(sample, size, session).ok()?, sides(sample)?);
@@ -70,7 +77,10 @@ pub fn sight(run: &Run, session: &Session) -> Option<Value> {
     let cropped = if size.is_cropped() { format!("are cropped to {:?} and ", size.crop) } else { String::new() };
     let summary = format!(
         "Images {cropped}have at most {} pixels along their longer side. {shrunk} of {} were shrunk. The median image is at {:.0}% of its size, and the most shrunk at {:.0}%.",
-        size.max_side, zooms.len(), 100.0 * median, 100.0 * least.0
+        size.max_side,
+        zooms.len(),
+        100.0 * median,
+        100.0 * least.0
     );
     let format = if example.width() * example.height() <= LOSSLESS { ImageFormat::Png } else { ImageFormat::Jpeg };
     let caption = format!("{}: {width}×{height} pixels, seen as {}×{}", sample.name, example.width(), example.height());

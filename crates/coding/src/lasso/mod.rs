@@ -7,15 +7,18 @@
 //! It is solved exactly by an active-set method, the feature-sign search of Lee, Battle, Raina and Ng (2007): admit the
 //! atom that most violates optimality, solve with the signs fixed, and stop short wherever a sign would change.
 
+mod screen;
+
 use ndarray::{Array2, ArrayView2, Axis, s};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sparsight_math::int16::{Panels, Rows, add_product};
 use sparsight_math::matrix::{row, rows};
 use sparsight_math::pulp::{Simd, WithSimd};
-use sparsight_math::vector::{arch, argmax_with, combine_with};
+use sparsight_math::vector::{arch, argmax_with, combine_with, dot_with};
 use sparsight_math::{Result, require_range, solve_small};
 
+use self::screen::{RoughGram, Screen};
 use crate::{Coder, Codes, check_descriptors, check_dictionary};
 
 /// Descriptors whose correlations are taken at once, and stay in the second-level cache.
@@ -53,8 +56,9 @@ impl Lasso {
 pub struct LassoCoder {
     settings: Lasso,
     atoms: Panels,
-dimension: usize,
+    dimension: usize,
     gram: Array2<f32>,
+    rough: RoughGram,
 }
 
 impl LassoCoder {
@@ -64,15 +68,23 @@ impl LassoCoder {
         settings.check()?;
         let (atoms, mut gram) = (Panels::of_rows(dictionary), Array2::zeros([dictionary.nrows(); 2]));
         let bands = gram.axis_chunks_iter_mut(Axis(0), BATCH).into_par_iter();
-        bands.zip(dictionary.axis_chunks_iter(Axis(0), BATCH)).for_each(|(out, band)| add_product(out, 1.0, &Rows::new(band), &atoms));
-        Ok(Self { settings: settings.clone(), atoms, dimension: dictionary.ncols(), gram })
+        bands
+            .zip(dictionary.axis_chunks_iter(Axis(0), BATCH))
+            .for_each(|(out, band)| add_product(out, 1.0, &Rows::new(band), &atoms));
+        Ok(Self {
+            settings: settings.clone(),
+            atoms,
+            dimension: dictionary.ncols(),
+            rough: RoughGram::new(&gram),
+            gram,
+        })
     }
 }
 
 impl Coder for LassoCoder {
     fn encode(&self, descriptors: ArrayView2<f32>) -> Result<Codes> {
         check_descriptors(descriptors, self.dimension)?;
-        Ok(arch().dispatch(Batch { coder: self, descriptors: descriptors.reborrow() }))
+        Ok(arch().dispatch(Batch { coder: self, descriptors: descriptors.as_standard_layout().view() }))
     }
 }
 
@@ -91,7 +103,8 @@ impl WithSimd for Batch<'_> {
         for (number, batch) in self.descriptors.axis_chunks_iter(Axis(0), BATCH).enumerate() {
             correlations.fill(0.0);
             add_product(correlations.slice_mut(s![..batch.nrows(), ..]), 1.0, &Rows::new(batch), &self.coder.atoms);
-            for (index, correlations) in (number * BATCH..).zip(rows(&correlations).take(batch.nrows())) {
+            for ((index, descriptor), correlations) in (number * BATCH..).zip(rows(&batch)).zip(rows(&correlations)) {
+                search.screen.set(&self.coder.rough, correlations, dot_with(simd, descriptor, descriptor).sqrt());
                 search.solve(simd, self.coder, correlations);
                 entries.extend(search.active.iter().map(|member| (index, member.atom, member.value as f32)));
             }
@@ -116,35 +129,52 @@ struct Search {
     target: Vec<f64>,
     /// Each atom's correlation with the residual.
     residual: Vec<f32>,
-
+    screen: Screen,
 }
 
 impl Search {
     #[inline(always)]
     fn solve<S: Simd>(&mut self, simd: S, coder: &LassoCoder, correlations: &[f32]) {
-        let (threshold, signed) = (coder.settings.lambda / 2.0, !coder.settings.nonnegative);
         self.active.clear();
         self.factored = 0;
-        self.residual.resize(correlations.len(), 0.0);
-        let mut terms = Vec::with_capacity(16);
-        terms.push((1.0, correlations));
         // The method is finite; the bound only guards against cycling by rounding.
         for _ in 0..8 * coder.dimension + 16 {
-            terms.truncate(1);
-            terms.extend(self.active.iter().map(|member| (-member.value as f32, row(&coder.gram, member.atom))));
-            combine_with(simd, &mut self.residual, &terms);
-            self.active.iter().for_each(|member| self.residual[member.atom] = 0.0);
-            let atom = argmax_with(simd, &self.residual, signed);
-            let strength = if signed { self.residual[atom].abs() } else { self.residual[atom] };
-            if strength <= threshold as f32 + SLACK {
-                return;
-            }
-            self.active.push(Member { atom, sign: f64::from(self.residual[atom].signum()), value: 0.0 });
-            if !self.descend(&coder.gram, correlations, threshold) {
+            let Some((atom, pull)) = self.violator(simd, coder, correlations) else { return };
+            self.active.push(Member { atom, sign: f64::from(pull.signum()), value: 0.0 });
+            if !self.descend(&coder.gram, correlations, coder.settings.lambda / 2.0) {
                 self.active.retain(|member| member.value != 0.0);
                 return;
             }
         }
+    }
+
+    /// An atom that violates optimality about the most, and its correlation with the residual.
+    #[inline(always)]
+    fn violator<S: Simd>(&mut self, simd: S, coder: &LassoCoder, correlations: &[f32]) -> Option<(usize, f32)> {
+        let (floor, signed) = (coder.settings.lambda as f32 / 2.0 + SLACK, !coder.settings.nonnegative);
+        let violates = |pull: f32| if signed { pull.abs() > floor } else { pull > floor };
+        let code = || self.active.iter().map(|member| (member.atom, member.value as f32));
+        if let Some((atom, bound)) = self.screen.strongest(&coder.rough, code(), signed) {
+            if bound <= floor {
+                return None;
+            }
+            if atom < correlations.len() && code().all(|(member, _)| member != atom) {
+                let products = row(&coder.gram, atom);
+                let pull = code().fold(correlations[atom], |pull, (member, value)| pull - value * products[member]);
+                if violates(pull) {
+                    return Some((atom, pull));
+                }
+            }
+        }
+        let terms: Vec<_> = [(1.0, correlations)]
+            .into_iter()
+            .chain(code().map(|(atom, value)| (-value, row(&coder.gram, atom))))
+            .collect();
+        self.residual.resize(correlations.len(), 0.0);
+        combine_with(simd, &mut self.residual, &terms);
+        code().for_each(|(atom, _)| self.residual[atom] = 0.0);
+        let atom = argmax_with(simd, &self.residual, signed);
+        violates(self.residual[atom]).then_some((atom, self.residual[atom]))
     }
 
     /// Moves to the best code on the active atoms, dropping those that reach zero. False if the system is singular.
