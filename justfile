@@ -1,6 +1,7 @@
 set positional-arguments
 
-sparsight := "cargo run --quiet --release --"
+python := "target/peers/bin/python"
+one_thread := "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1"
 
 # List the recipes.
 default:
@@ -8,7 +9,7 @@ default:
 
 # Evaluate the default preset on generated images.
 demo:
-    {{ sparsight }} demo
+    cargo run --quiet --release -- demo
 
 # Run the tests.
 test:
@@ -22,25 +23,39 @@ test-data data:
 ci:
     .ci/run
 
+# Time each stage on small and large inputs, beside the machine's own rates. IMAGES is Caltech-101.
+bench images:
+    cargo bench --bench stages -- "$1" target/bench
+
+# Install the peers, the Python package and the release binary. VLFeat comes from Debian's libvlfeat-dev.
+[private]
+peers:
+    dpkg -s libvlfeat-dev time > /dev/null || $(command -v sudo) apt-get install libvlfeat-dev time
+    cargo build --quiet --release
+    python3 -m venv target/peers
+    target/peers/bin/pip install --quiet --requirement benches/requirements.txt .
+
+# Time each stage, and two whole jobs, beside their peers on one thread.
+bench-peers images: peers (bench images)
+    {{ one_thread }} {{ python }} benches/peers.py target/bench
+    {{ one_thread }} {{ python }} benches/peer_jobs.py "$1" scspm dinov2
+
+# Time whole commands: threads, predict, sizes, cluster, scale or kernels.
+bench-jobs images +names="threads predict sizes cluster scale kernels": peers
+    {{ python }} benches/jobs.py "$1" {{ names }}
+
+# Time the stages with narrower instructions, and the factorisations with the system's OpenBLAS.
+bench-paths images:
+    SPARSIGHT_SIMD=portable cargo bench --bench stages -- "$1" target/bench descriptors lasso centres fisher
+    {{ one_thread }} cargo bench --features lapack --bench stages -- "$1" target/bench none
+
+# The accuracy tables and their plot. DATA holds caltech101 and flowers17.
+accuracy data +names="caltech101 flowers17 papers plot": peers
+    {{ python }} benches/accuracy.py "$1" sparsight-out/benchmarks {{ names }}
+
 # The synthetic experiment of Wang and others: their Table 1 beside ours, and the dictionaries as images.
 synthetic out="sparsight-out/synthetic":
     cargo run --quiet --release --example synthetic -- "$1"
 
-# Every Caltech-101 accuracy in docs/benchmarks.md.
-caltech101 images:
-    {{ sparsight }} run "$1" --preset slsc --train 5,10,15,20,25,30 --test-cap 50 --rounds 20
-    for preset in slsc-paper slsc-kmeans scspm llc spm; do {{ sparsight }} run "$1" --preset $preset --train 15,30 --test-cap 50 --rounds 20; done
-    {{ sparsight }} run "$1" --preset lc-mtjsr --train 15 --test-cap 50 --rounds 5
-    {{ sparsight }} run "$1" --preset lc-mtjsr --train 15 --val 15 --rounds 3
-
-# A run of Caltech-256's size, on generated images.
-scale out="sparsight-out/scale":
-    test -d "$1/images" || {{ sparsight }} dataset synth "$1/images" --classes 257 --images 30607 --side 48
-    {{ sparsight }} run "$1/images" --config benches/scale.toml --train 30 --val 15 --rounds 1 --out "$1/run" --cache "$1/cache"
-
-# Time each stage beside its peer, on one thread. Needs Python 3 and VLFeat (Debian's libvlfeat-dev).
-bench images:
-    python3 -m venv target/peers
-    target/peers/bin/pip install --quiet --requirement benches/requirements.txt
-    cargo bench --bench stages -- "$1" target/bench > /dev/null
-    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 target/peers/bin/python benches/peers.py target/bench
+# Make every table in docs/benchmarks.md again. It takes about two hours on two cores.
+reproduce data: (accuracy data) synthetic (bench-peers data / "caltech101") (bench-paths data / "caltech101") (bench-jobs data / "caltech101")

@@ -91,16 +91,18 @@ def joint_preset(name: str) -> None:
             total += ((cell - codes.T @ atoms) ** 2).sum() + weight * abs(codes).max(axis=1).sum()
         return total
 
-    # The peer is charged for the last count of iterations that still falls short of the target.
-    optimum, iterations, theirs = sum(ours["optima"]), 0, 0.0
+    # The peer is charged for the last count of iterations that still falls short of our objective.
+    optimum, iterations, theirs, at_target = sum(ours["optima"]), 0, 0.0, 0.0
     for trial in range(60, 1000, 10):
         objective, seconds = timed(partial(solve, trial), 0)
-        if objective <= 1.005 * optimum:
+        at_target = at_target or seconds * (objective <= 1.005 * optimum)
+        if objective <= sum(ours["objectives"]):
             break
         iterations, theirs = trial, seconds
     python = timed(lambda: [sparsight.joint_encode(cell, atoms, weight, nonnegative=ours["nonnegative"]) for cell in cells])[1]
     excess, worst = sum(ours["objectives"]) / optimum - 1, max(np.divide(ours["objectives"], np.maximum(ours["optima"], 1e-9))) - 1
     check = require(excess < 0.005, f"{excess:.2%} above the optimum; worst cell {worst:.2%}")
+    check += f". {at_target / OURS[f'Joint coding, `{name}`']:.0f}× if the peer stops at 0.5%"
     peers = {f"SPAMS `fistaFlat`, {iterations} steps": theirs}
     report(f"Joint coding, `{name}`", "a descriptor", sum(map(len, cells)), peers, check, f"{theirs / python:.0f}×, cell by cell")
 

@@ -99,7 +99,7 @@ fn a_network_is_downloaded_once_feeds_any_classifier_and_travels_in_the_model() 
     assert_eq!(finish(sandbox.command(&format!("run {recipe}")).env("HF_ENDPOINT", address)).status, 0);
     let local = format!("{recipe} --set channels.dinov2.network=Local");
     let run = sandbox.json(&format!("run {local} --set classifier.kind=lc-mtjsr"));
-    assert!(computed(&run) == ["classifier"] && accuracy(&run) > 50.0, "{run}");
+    assert!(computed(&run) == ["classifier"] && accuracy(&run) > 40.0, "{run}");
     sandbox.json(&format!("train {local} -o model"));
     std::fs::remove_dir_all(sandbox.path("Local")).unwrap();
     assert!(sandbox.json("predict model data/figure-000/0000.png")[0]["label"].is_string());

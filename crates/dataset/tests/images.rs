@@ -53,7 +53,11 @@ fn every_format_gives_the_same_picture() {
         ImageFormat::Pnm,
     ] {
         let found = decode(&encoded(ramp(40, 30), format), ImageSize::default()).unwrap();
-        assert!(mean_difference(&found, &ramp(40, 30)) < 4.0, "{format:?}");
+        // A GIF has only 256 colours.
+        assert!(
+            mean_difference(&found, &ramp(40, 30)) < if format == ImageFormat::Gif { 12.0 } else { 3.0 },
+            "{format:?}"
+        );
     }
 }
 

@@ -19,7 +19,7 @@ use sparsight_math::int16::{Panels, add_chosen_product};
 use sparsight_math::matrix::{row, row_mut, rows, rows_mut};
 use sparsight_math::pulp::{Simd, WithSimd};
 use sparsight_math::set_product;
-use sparsight_math::vector::{arch, dispatch};
+use sparsight_math::vector::{arch, dispatch, dot};
 
 use super::clip::Clip;
 use super::{Cell, Solution};
@@ -29,16 +29,23 @@ const PENALTY: f32 = 2.0;
 /// α
 const RELAXATION: f32 = 1.85;
 /// An unused row is dropped if its ℓ1 norm is below the threshold by this share of it.
-const MARGIN: f32 = 0.07;
+const MARGIN: f32 = 0.03;
 /// Iterations between reviews. After the first iteration too few rows have woken to drop any.
-const REVIEW_INTERVAL: usize = 7;
+const REVIEW_INTERVAL: usize = 4;
+/// By default the solver stops once the objective has moved by less than this share in [`PATIENCE`] iterations.
+const SETTLED: f32 = 0.004;
+const PATIENCE: usize = 4;
 
 pub fn solve(cell: &Cell) -> Solution {
     let settings = &cell.coder.settings;
     let clip = Clip { threshold: PENALTY.recip(), nonnegative: settings.nonnegative };
     let mut state = State::new(cell);
-    let mut convergence = None;
+    let (mut convergence, mut objectives) = (None, Vec::new());
     for iteration in 1..=settings.iteration_limit() {
+        objectives.push(state.rebuild(cell));
+        if settings.iterations == 0 && settings.tolerance == 0.0 && has_settled(&objectives) {
+            break;
+        }
         state.advance(cell);
         if iteration.is_multiple_of(REVIEW_INTERVAL) {
             state.review(cell);
@@ -53,6 +60,12 @@ pub fn solve(cell: &Cell) -> Solution {
         }
     }
     Solution { values: state.codes.slice_move(s![..state.active.len(), ..]), atoms: state.active, convergence }
+}
+
+/// The first iterations wake the rows, and may leave the objective where it was.
+fn has_settled(objectives: &[f32]) -> bool {
+    let Some(recent @ [.., now]) = objectives.last_chunk::<{ PATIENCE + 1 }>() else { return false };
+    objectives.len() > 2 * PATIENCE + 1 && recent.iter().all(|earlier| (earlier - now).abs() <= SETTLED * now)
 }
 
 struct State {
@@ -92,10 +105,18 @@ impl State {
         }
     }
 
+    /// Puts `BᵀW` into `correction`, and returns the objective of `W`, whose row maxima are the clipping levels.
+    fn rebuild(&mut self, cell: &Cell) -> f32 {
+        let active = s![..self.active.len(), ..];
+        set_product(self.correction.view_mut(), self.active_atoms.slice(active).t(), self.codes.slice(active));
+        let [rebuilt, targets] = [&self.correction, &cell.targets].map(|matrix| matrix.as_slice().unwrap_or_default());
+        let pooled: f32 = self.levels[..self.live.len()].iter().map(|level| level.max(0.0)).sum();
+        dot(rebuilt, rebuilt) - 2.0 * dot(rebuilt, targets) + dot(targets, targets) + cell.lambda * pooled
+    }
+
     /// The linear step. [`Shrink`] has already put `(1 − α) Y + α W` into `state`.
     fn advance(&mut self, cell: &Cell) {
-        let (active, live) = (s![..self.active.len(), ..], s![..self.live.len(), ..]);
-        set_product(self.correction.view_mut(), self.active_atoms.slice(active).t(), self.codes.slice(active));
+        let live = s![..self.live.len(), ..];
         let inputs = rows(&cell.targets).zip(&cell.coder.spectrum);
         let outputs = rows_mut(&mut self.correction).zip(rows_mut(&mut self.image)).zip(rows_mut(&mut self.history));
         dispatch(

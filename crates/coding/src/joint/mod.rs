@@ -84,8 +84,8 @@ impl Joint {
     fn iteration_limit(&self) -> usize {
         match (self.iterations, self.solver) {
             (0, _) if self.tolerance > 0.0 => 10_000,
-            // Either comes within about 0.3% of the optimum on SIFT.
-            (0, JointSolver::Admm) => 20,
+            // ADMM settles after about half of these. Either then lies about 0.3% above the optimum on SIFT.
+            (0, JointSolver::Admm) => 40,
             (0, JointSolver::Fista) => 300,
             (limit, _) => limit,
         }
