@@ -12,7 +12,7 @@ from common import ROOT, header, program, row, stage_seconds
 
 DATA, OUT = Path(sys.argv[1]), Path(sys.argv[2])
 HEADLINE_ONLY = ["--set", "ablations={}"]
-EACH_CHANNEL = ["--set", "ablations.channels=true"]
+EACH_CHANNEL: list[object] = ["--set", "ablations.channels=true"]
 
 # The options of each preset on each data set.
 RUNS: dict[str, dict[str, list[object]]] = {
@@ -66,7 +66,9 @@ def plot() -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "sparsight", "font.size": 9})
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.6), width_ratios=[3, 2], layout="constrained")
     header("Data", "Preset", "Features of an image, one thread")
-    for panel, (data, presets), title in zip(panels, RUNS.items(), ["Caltech-101, 15 training images", "Flowers17"], strict=True):
+    for panel, (data, presets), title in zip(
+        panels, RUNS.items(), ["Caltech-101, 15 training images", "Flowers17"], strict=True
+    ):
         for preset, options in presets.items():
             accuracy, count = run(data, preset, *options)["results"][0]["mean"], 150 if data == "caltech101" else 40
             share = run(data, preset, *options, "--force", "features", "--shard", f"1/{count}", "--threads", 1)

@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
-
 from common import ROOT, duration, header, program, row, stage_seconds, subset, timed
+from PIL import Image
 
 STEPS = ("codebook", "features", "kernel", "classifier")
 
@@ -21,7 +20,10 @@ def threads(images: Path, scratch: Path) -> None:
     images = subset(images, 10, scratch / "images")
     for preset in ("fast", "scspm"):
         options = ["--preset", preset, "--rounds", 4, "-o", scratch / "run"]
-        one, two = (program("run", images, *options, "--threads", count, "--cache", scratch / f"{preset}-{count}") for count in (1, 2))
+        one, two = (
+            program("run", images, *options, "--threads", count, "--cache", scratch / f"{preset}-{count}")
+            for count in (1, 2)
+        )
         gains = [f"{stage_seconds(one.result, step) / stage_seconds(two.result, step):.2f}" for step in STEPS]
         row(f"`{preset}`", duration(one.seconds), duration(two.seconds), f"**{one.seconds / two.seconds:.2f}**", *gains)
 
@@ -32,9 +34,18 @@ def predict(images: Path, scratch: Path) -> None:
     for preset in ("fast", "default", "slsc", "lc-mtjsr", "dinov2"):
         program("train", images, "--preset", preset, "-o", scratch / "model", "--cache", scratch / "cache")
         one = timed(partial(program, "predict", scratch / "model", image), 1)[1]
-        alone, many = (timed(partial(program, "predict", scratch / "model", *[image] * count, "--threads", 1), 1)[1] for count in (1, 21))
+        alone, many = (
+            timed(partial(program, "predict", scratch / "model", *[image] * count, "--threads", 1), 1)[1]
+            for count in (1, 21)
+        )
         own = (many - alone) / 20
-        row(f"`{preset}`", f"{(scratch / 'model').stat().st_size / 1e6:.0f} MB", duration(one), duration(own), duration(2 * own + 0.02))
+        row(
+            f"`{preset}`",
+            f"{(scratch / 'model').stat().st_size / 1e6:.0f} MB",
+            duration(one),
+            duration(own),
+            duration(2 * own + 0.02),
+        )
 
 
 def sizes(images: Path, scratch: Path) -> None:
@@ -45,23 +56,40 @@ def sizes(images: Path, scratch: Path) -> None:
         for index, file in enumerate(files[:: len(files) // count][:count]):
             (folder / str(index % 2)).mkdir(parents=True, exist_ok=True)
             # A camera's noise makes the files as large as real ones.
-            pixels = np.asarray(Image.open(file).convert("RGB").resize(size)) + random.integers(-7, 8, (*size[::-1], 1), np.int16)
-            Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / str(index % 2) / f"{index}.jpg", quality=92)
-        done = program("train", folder, "--preset", "fast", "--until", "features", "--threads", 1, "--cache", scratch / "cache")
+            pixels = np.asarray(Image.open(file).convert("RGB").resize(size)) + random.integers(
+                -7, 8, (*size[::-1], 1), np.int16
+            )
+            Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(
+                folder / str(index % 2) / f"{index}.jpg", quality=92
+            )
+        done = program(
+            "train", folder, "--preset", "fast", "--until", "features", "--threads", 1, "--cache", scratch / "cache"
+        )
         reading, features = done.seconds - stage_seconds(done.result, ""), stage_seconds(done.result, "features")
-        row(f"{count} images of {size[0]} × {size[1]}", duration(reading / count), duration(features / count), f"{done.peak_bytes / 1e6:.0f} MB")
+        row(
+            f"{count} images of {size[0]} × {size[1]}",
+            duration(reading / count),
+            duration(features / count),
+            f"{done.peak_bytes / 1e6:.0f} MB",
+        )
 
 
 def cluster(images: Path, scratch: Path) -> None:
     from distributed import Client, LocalCluster
-
     from sparsight.cluster import compute_features
 
     header("Dask workers", "Codebook and features of `slsc`", "Gain")
     images, seconds = subset(images, 20, scratch / "images"), []
     for count in (1, 2):
-        with LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers, Client(workers) as client:
-            options = {"preset": "slsc", "settings": {"channels.sift.encoder.samples": 20_000}, "cache": scratch / str(count)}
+        with (
+            LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers,
+            Client(workers) as client,
+        ):
+            options = {
+                "preset": "slsc",
+                "settings": {"channels.sift.encoder.samples": 20_000},
+                "cache": scratch / str(count),
+            }
             seconds.append(timed(partial(compute_features, client, images, **options), 0)[1])  # type: ignore[arg-type]
         row(count, duration(seconds[-1]), f"{seconds[0] / seconds[-1]:.2f}")
 
@@ -73,10 +101,25 @@ def scale(_: Path, scratch: Path) -> None:
         program("dataset", "synth", folder, "--classes", 100, "--images", count, "--side", 64)
         options = ["--train", count // 150, "--rounds", 1, "--cache", cache, "-o", scratch / "run"]
         done = program("run", folder, "--config", ROOT / "benches/linear.toml", *options)
-        disk = next(kind["bytes"] for kind in program("cache", "list", "--cache", cache).result["kinds"] if kind["kind"] == "features")
+        disk = next(
+            kind["bytes"]
+            for kind in program("cache", "list", "--cache", cache).result["kinds"]
+            if kind["kind"] == "features"
+        )
         stages = [f"{stage_seconds(done.result, step):.0f} s" for step in STEPS[1:]]
-        accuracy, memory = f"{done.result['results'][0]['mean']:.1f}", [f"{size / 1e9:.2f} GB" for size in (done.peak_bytes, disk)]
-        row(f"{count:,}", f"{count * 2 // 3:,}", accuracy, duration(done.seconds), duration(done.seconds / count), *stages, *memory)
+        accuracy, memory = (
+            f"{done.result['results'][0]['mean']:.1f}",
+            [f"{size / 1e9:.2f} GB" for size in (done.peak_bytes, disk)],
+        )
+        row(
+            f"{count:,}",
+            f"{count * 2 // 3:,}",
+            accuracy,
+            duration(done.seconds),
+            duration(done.seconds / count),
+            *stages,
+            *memory,
+        )
 
 
 def kernels(_: Path, scratch: Path) -> None:
@@ -84,10 +127,17 @@ def kernels(_: Path, scratch: Path) -> None:
     program("dataset", "synth", scratch / "images", "--classes", 257, "--images", 30_607, "--side", 48)
     options = ["--train", 30, "--val", 15, "--rounds", 1, "--cache", scratch / "cache", "-o", scratch / "run"]
     done = program("run", scratch / "images", "--config", ROOT / "benches/kernels.toml", *options)
-    row("LC-MTJSR on four χ² kernels", duration(done.seconds), duration(stage_seconds(done.result, "classifier")), f"{done.peak_bytes / 1e9:.1f} GB")
+    row(
+        "LC-MTJSR on four χ² kernels",
+        duration(done.seconds),
+        duration(stage_seconds(done.result, "classifier")),
+        f"{done.peak_bytes / 1e9:.1f} GB",
+    )
 
 
 if __name__ == "__main__":
     for name in sys.argv[2:]:
         with tempfile.TemporaryDirectory() as folder:
-            {job.__name__: job for job in (threads, predict, sizes, cluster, scale, kernels)}[name](Path(sys.argv[1]), Path(folder))
+            {job.__name__: job for job in (threads, predict, sizes, cluster, scale, kernels)}[name](
+                Path(sys.argv[1]), Path(folder)
+            )

@@ -6,21 +6,21 @@ Usage: OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python peer_jobs.py IMAGES scspm
 import csv
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image
-
 from common import Array, duration, header, program, require, row, subset, timed
+from PIL import Image
 
 
 def peer_scspm(images: Path, roles: dict[str, list[str]]) -> float:
     """The accuracy. Its dictionary gets one pass over the samples, where ours gets two."""
     import spams
+    import vlfeat
     from liblinear import liblinearutil
     from scipy.sparse import csr_matrix
-
-    import vlfeat
 
     def describe(name: str) -> tuple[Array, Array]:
         image = Image.open(images / name).convert("L")
@@ -32,19 +32,30 @@ def peer_scspm(images: Path, roles: dict[str, list[str]]) -> float:
         return descriptors * np.minimum(frames[:, 3:] / 0.01, 1).astype(np.float32), cells
 
     random = np.random.default_rng(0)
-    samples = np.vstack([random.permutation(describe(name)[0])[: 200_000 // len(roles["codebook"])] for name in roles["codebook"]])
-    atoms = spams.trainDL(samples.T, K=1024, lambda1=0.15, batchsize=512, iter=len(samples) // 512, numThreads=1, verbose=False)
+    samples = np.vstack(
+        [random.permutation(describe(name)[0])[: 200_000 // len(roles["codebook"])] for name in roles["codebook"]]
+    )
+    atoms = spams.trainDL(
+        samples.T, K=1024, lambda1=0.15, batchsize=512, iter=len(samples) // 512, numThreads=1, verbose=False
+    )
 
     def encode(name: str) -> Array:
         descriptors, cells = describe(name)
-        codes, finest = spams.lasso(descriptors.T, D=atoms, lambda1=0.15, numThreads=1).tocoo(), np.zeros((16, 1024), np.float32)
+        codes, finest = (
+            spams.lasso(descriptors.T, D=atoms, lambda1=0.15, numThreads=1).tocoo(),
+            np.zeros((16, 1024), np.float32),
+        )
         np.maximum.at(finest, (cells[codes.col], codes.row), abs(codes.data))
-        vector = np.concatenate([finest.max(axis=0), finest.reshape(2, 2, 2, 2, -1).max(axis=(1, 3)).ravel(), finest.ravel()])
+        vector = np.concatenate(
+            [finest.max(axis=0), finest.reshape(2, 2, 2, 2, -1).max(axis=(1, 3)).ravel(), finest.ravel()]
+        )
         return np.asarray(vector / np.linalg.norm(vector))
 
     classes = sorted(folder.name for folder in images.iterdir())
     train, test = (np.array([encode(name) for name in roles[role]]) for role in ("train", "test"))
-    labels, truths = (np.array([classes.index(name.split("/")[0]) for name in roles[role]]) for role in ("train", "test"))
+    labels, truths = (
+        np.array([classes.index(name.split("/")[0]) for name in roles[role]]) for role in ("train", "test")
+    )
     model = liblinearutil.train(labels, csr_matrix(train, dtype=float), "-s 1 -c 5 -B 1 -q")
     planes = np.ctypeslib.as_array(model.w, (train.shape[1] + 1, len(classes)))
     return float(100 * ((test @ planes[:-1] + planes[-1]).argmax(axis=1) == truths).mean())
@@ -59,7 +70,14 @@ def scspm(images: Path, scratch: Path) -> None:
     (accuracy, theirs), mean = timed(lambda: peer_scspm(images, roles), 0), ours.result["results"][0]["mean"]
     check = require(mean > accuracy - 3, f"Accuracy {mean:.1f}, the peer's {accuracy:.1f}")
     job = f"`scspm`, cold, {len(roles['train']) + len(roles['test']):,} images"
-    row(job, duration(ours.seconds), "VLFeat, SPAMS, LIBLINEAR", duration(theirs), f"**{theirs / ours.seconds:.1f}×**", check)
+    row(
+        job,
+        duration(ours.seconds),
+        "VLFeat, SPAMS, LIBLINEAR",
+        duration(theirs),
+        f"**{theirs / ours.seconds:.1f}×**",
+        check,
+    )
 
 
 def dinov2(images: Path, scratch: Path) -> None:
@@ -67,7 +85,14 @@ def dinov2(images: Path, scratch: Path) -> None:
     from transformers import AutoModel
 
     torch.set_num_threads(1)
-    network, files = AutoModel.from_pretrained("facebook/dinov2-small").eval(), sorted(images.glob("*/*.jpg"))[::250][:32]
+    network, files = (
+        AutoModel.from_pretrained("facebook/dinov2-small").eval(),
+        sorted(images.glob("*/*.jpg"))[::250][:32],
+    )
+
+    def embed(batch: Any, count: int) -> Any:
+        return torch.cat([network(part).pooler_output for part in batch.split(count)])
+
     for size in [(224, 224), (224, 154)]:
         folder, pixels = scratch / str(size[1]), [Image.open(file).convert("RGB").resize(size) for file in files]
         for index, image in enumerate(pixels):
@@ -75,13 +100,24 @@ def dinov2(images: Path, scratch: Path) -> None:
             image.save(folder / str(index // 16) / f"{index:02}.png")
         program("train", folder, "--preset", "dinov2", "-o", scratch / "model", "--cache", scratch / "cache")
         ours = program("features", scratch / "model", folder, "-o", scratch / "vectors", "--threads", 1).seconds
-        batch = torch.from_numpy((np.stack(pixels) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(0, 3, 1, 2)
+        batch = (
+            torch.from_numpy((np.array(pixels) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
+            .float()
+            .permute(0, 3, 1, 2)
+        )
         with torch.inference_mode():
-            runs = [timed(lambda: torch.cat([network(part).pooler_output for part in parts]), 0) for parts in (batch.split(1), batch.split(8))]  # noqa: B023
+            runs = [timed(partial(embed, batch, count), 0) for count in (1, 8)]
         theirs, expected = min(seconds for _, seconds in runs), torch.nn.functional.normalize(runs[0][0]).numpy()
         worst = (np.load(scratch / "vectors/dinov2.npy") * expected).sum(axis=1).min()
         check = require(worst > 0.999, f"Lowest cosine {worst:.5f}")
-        row(f"DINOv2, an image of {size[0]} × {size[1]}", duration(ours / len(files)), "PyTorch", duration(theirs / len(files)), f"**{theirs / ours:.2f}×**", check)
+        row(
+            f"DINOv2, an image of {size[0]} × {size[1]}",
+            duration(ours / len(files)),
+            "PyTorch",
+            duration(theirs / len(files)),
+            f"**{theirs / ours:.2f}×**",
+            check,
+        )
 
 
 if __name__ == "__main__":

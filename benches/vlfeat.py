@@ -8,7 +8,6 @@ from ctypes import c_double, c_int, c_uint64, c_void_p
 from typing import Any
 
 import numpy as np
-
 from common import Array
 
 FLOAT, L2, CHI2 = 1, 1, 2
@@ -46,7 +45,14 @@ class _KMeans(ctypes.Structure):
 
 def _call(name: str, *arguments: Any) -> None:
     """Arrays go as pointers, and Python's integers as sizes."""
-    converted = [each.ctypes.data_as(c_void_p) if isinstance(each, np.ndarray) else c_uint64(each) if isinstance(each, int) else each for each in arguments]
+    converted = [
+        each.ctypes.data_as(c_void_p)
+        if isinstance(each, np.ndarray)
+        else c_uint64(each)
+        if isinstance(each, int)
+        else each
+        for each in arguments
+    ]
     getattr(library, name)(*converted)
 
 
@@ -62,7 +68,9 @@ class DenseSift:
         """The descriptors, and each one's x, y, scale and norm. Both last as long as this object."""
         _call("vl_dsift_process", self.handle, grey)
         count = self.state.count
-        return np.ctypeslib.as_array(self.state.descriptors, (count, 128)), np.ctypeslib.as_array(self.state.frames, (count, 4))
+        return np.ctypeslib.as_array(self.state.descriptors, (count, 128)), np.ctypeslib.as_array(
+            self.state.frames, (count, 4)
+        )
 
     def __del__(self) -> None:
         library.vl_dsift_delete(self.handle)
@@ -92,8 +100,13 @@ def assign(samples: Array, centres: Array) -> Array:
 
 
 def chi2(rows: Array, columns: Array) -> Array:
-    out, function = np.empty((len(rows), len(columns)), np.float32), c_void_p(library.vl_get_vector_comparison_function_f(CHI2))
-    _call("vl_eval_vector_comparison_on_all_pairs_f", out, rows.shape[1], columns, len(columns), rows, len(rows), function)
+    out, function = (
+        np.empty((len(rows), len(columns)), np.float32),
+        c_void_p(library.vl_get_vector_comparison_function_f(CHI2)),
+    )
+    _call(
+        "vl_eval_vector_comparison_on_all_pairs_f", out, rows.shape[1], columns, len(columns), rows, len(rows), function
+    )
     return out
 
 

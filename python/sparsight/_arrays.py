@@ -30,7 +30,9 @@ def dense_sift(
     array, white = pixels(image)
     planes = np.multiply(array.transpose(2, 0, 1), 1 / white, dtype=np.float32, order="C")
     sizes = [count("patch", size) for size in np.atleast_1d(patch)]
-    return _native.dense_sift(np.broadcast_to(planes, (3, *planes.shape[1:])), count("step", step), sizes, variant == "vlfeat")
+    return _native.dense_sift(
+        np.broadcast_to(planes, (3, *planes.shape[1:])), count("step", step), sizes, variant == "vlfeat"
+    )
 
 
 def sparse_encode(X: ArrayLike, dictionary: ArrayLike, lam: float = 0.3, *, nonnegative: bool = False) -> Floats:
@@ -39,7 +41,13 @@ def sparse_encode(X: ArrayLike, dictionary: ArrayLike, lam: float = 0.3, *, nonn
 
 
 def joint_encode(
-    X: ArrayLike, dictionary: ArrayLike, lam: float = 5.0, *, nonnegative: bool = False, iterations: int = 0, tolerance: float = 0.0
+    X: ArrayLike,
+    dictionary: ArrayLike,
+    lam: float = 5.0,
+    *,
+    nonnegative: bool = False,
+    iterations: int = 0,
+    tolerance: float = 0.0,
 ) -> Floats:
     """The codes Z of one cell that minimise ‖X − Z·dictionary‖² + lam·Σ_j max_i |Z_ij|.
 
@@ -59,7 +67,7 @@ def learn_dictionary(
     epochs: int = 1,
     seed: int = 0,
 ) -> Floats:
-    """Atoms of length at most 1, learned online for `sparse_encode`; or for `joint_encode`, and then X is a list of cells."""
+    """Atoms of length at most 1, learned online for the lasso; or with `joint`, from a list of cells."""
     seed = count("seed", seed, 0, 2**64 - 1)
     if joint:
         cells = [matrix("each cell", cell) for cell in X]  # type: ignore[union-attr]
@@ -68,11 +76,18 @@ def learn_dictionary(
         samples = np.random.default_rng(seed).permutation(matrix("X", X))  # type: ignore[arg-type]
         sizes = [min(_LASSO_CELL, len(samples) - first) for first in range(0, len(samples), _LASSO_CELL)]
     size = [count("atoms", atoms, most=16_384), count("epochs", epochs)]
-    return _native.learn_dictionary(samples, sizes, size, _native.Penalty(lam, nonnegative, (0, 0.0) if joint else None), seed)
+    return _native.learn_dictionary(
+        samples, sizes, size, _native.Penalty(lam, nonnegative, (0, 0.0) if joint else None), seed
+    )
 
 
 def pyramid_pool(
-    codes: ArrayLike, positions: ArrayLike, levels: Sequence[int] = (1, 2, 4), *, kind: Literal["max", "sum"] = "max", normalize: bool = True
+    codes: ArrayLike,
+    positions: ArrayLike,
+    levels: Sequence[int] = (1, 2, 4),
+    *,
+    kind: Literal["max", "sum"] = "max",
+    normalize: bool = True,
 ) -> Floats:
     """The codes' magnitudes pooled in each cell: level after level, cells row by row, scaled to length 1.
 

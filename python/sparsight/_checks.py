@@ -17,7 +17,9 @@ def matrix(name: str, values: ArrayLike) -> Floats:
     """The native module refuses NaN and infinity."""
     array = np.asarray(values)
     if array.ndim != 2 or array.dtype.kind not in "fiub":
-        raise ValueError(f"{name} must be a real matrix with a row for each item, got {array.dtype} of shape {array.shape}")
+        raise ValueError(
+            f"{name} must be a real matrix with a row for each item, got {array.dtype} of shape {array.shape}"
+        )
     return np.require(array, np.float32, ["C_CONTIGUOUS", "ALIGNED"])
 
 
@@ -32,11 +34,15 @@ def pixels(image: ArrayLike) -> tuple[NDArray[Any], int]:
     array = np.asarray(image)
     array = array[..., None] if array.ndim == 2 else array
     if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or array.size == 0 or array.dtype.kind not in "fiub":
-        raise ValueError(f"an image must be height × width, with 1, 3 or 4 channels last, got {array.dtype} of shape {np.shape(image)}")
+        raise ValueError(
+            f"an image must be height × width × 1, 3 or 4 channels, got {array.dtype} of shape {np.shape(image)}"
+        )
     white = 1 if array.dtype.kind in "fb" else 255
     # The slack admits the rounding of a conversion to grey.
     if array.dtype != np.uint8 and not (array.min() >= -1e-3 and array.max() <= white + 1e-3):
-        raise ValueError(f"an image of {array.dtype} must hold values from 0 to {white}, got {array.min()} to {array.max()}")
+        raise ValueError(
+            f"an image of {array.dtype} must hold values from 0 to {white}, got {array.min()} to {array.max()}"
+        )
     if array.shape[2] == 4:
         array = white - (white - array[..., :3]) * (array[..., 3:] / white)
     return array, white

@@ -21,7 +21,7 @@ def call(*words: Path, settings: Mapping[str, Any] | None = None, **options: Any
             flags.append(flag)
         elif value is not None and value is not False:
             flags.append(f"{flag}={','.join(map(str, value)) if isinstance(value, list | tuple) else value}")
-    return json.loads(_native.call([*map(os.fspath, words), *flags]))
+    return json.loads(_native.call([*(os.fspath(word) for word in words), *flags]))
 
 
 def run(data: Path, **options: Any) -> dict[str, Any]:

@@ -28,13 +28,19 @@ def compute_features(
     `options` are those of `sparsight.run`. Each task uses one thread.
     """
     # Workers may have another working directory.
-    options = {name: os.path.abspath(value) if name in _PATH_OPTIONS and value else value for name, value in (options | {"cache": cache}).items()}
+    options = {
+        name: os.path.abspath(value) if name in _PATH_OPTIONS and value else value
+        for name, value in (options | {"cache": cache}).items()
+    }
     data = os.path.abspath(data) if os.path.exists(data) else data
     total = count("shards", shards or _SHARDS_PER_THREAD * max(1, sum(client.nthreads().values())))
     call(command, data, until="codebook", **options)
     # A forced stage must not be computed again by every shard.
     options |= {"threads": 1, "force": "features" if options.get("force") in ("codebook", "features") else None}
-    tasks = [client.submit(call, command, data, shard=f"{index}/{total}", **options, pure=False, retries=2) for index in range(total)]
+    tasks = [
+        client.submit(call, command, data, shard=f"{index}/{total}", **options, pure=False, retries=2)
+        for index in range(total)
+    ]
     try:
         client.gather(tasks)
     finally:
@@ -44,5 +50,6 @@ def compute_features(
 def run(client: "Client", data: Path, *, cache: Path, shards: int | None = None, **options: Any) -> dict[str, Any]:
     """`sparsight.run`, with the features computed by the cluster."""
     compute_features(client, data, cache=cache, shards=shards, **options)
-    force = "kernel" if options.get("force") in ("codebook", "features") else options.get("force")
-    return dict(call("run", data, cache=cache, **options | {"force": force}))
+    if options.get("force") in ("codebook", "features"):
+        options["force"] = "kernel"
+    return dict(call("run", data, cache=cache, **options))

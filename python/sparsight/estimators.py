@@ -37,7 +37,13 @@ class _ImageEstimator(BaseEstimator):
     model_: _native.Model
 
     def __init__(
-        self, preset: str = "default", *, config: Path | None = None, settings: Mapping[str, Any] | None = None, seed: int = 0, cache: Path | None = None
+        self,
+        preset: str = "default",
+        *,
+        config: Path | None = None,
+        settings: Mapping[str, Any] | None = None,
+        seed: int = 0,
+        cache: Path | None = None,
     ) -> None:
         self.preset = preset
         self.config = config
@@ -74,7 +80,9 @@ class _ImageEstimator(BaseEstimator):
         return {key: value.to_bytes() if key == "model_" else value for key, value in super().__getstate__().items()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({key: _native.Model.load(value) if key == "model_" else value for key, value in state.items()})
+        super().__setstate__(
+            {key: _native.Model.load(value) if key == "model_" else value for key, value in state.items()}
+        )
 
 
 class ImageClassifier(ClassifierMixin, _ImageEstimator):
@@ -149,8 +157,12 @@ class LCMTJSRClassifier(ClassifierMixin, BaseEstimator):
         kernels = self._kernels(X)
         if self.penalty not in ("quadratic", "group"):
             raise ValueError(f"penalty must be 'quadratic' or 'group', got {self.penalty!r}")
-        if not kernels or any(kernel.shape != kernel.T.shape or not np.allclose(kernel, kernel.T, atol=1e-4) for kernel in kernels):
-            raise ValueError(f"X must hold finite symmetric kernels among the training samples, got shape {np.shape(X)}")
+        if not kernels or any(
+            kernel.shape != kernel.T.shape or not np.allclose(kernel, kernel.T, atol=1e-4) for kernel in kernels
+        ):
+            raise ValueError(
+                f"X must hold finite symmetric kernels among the training samples, got shape {np.shape(X)}"
+            )
         self.classes_, labels = _encode_labels(y, len(kernels[0]))
         # The solver wants each class's samples together.
         self.order_ = np.argsort(labels, kind="stable")
@@ -171,8 +183,14 @@ class LCMTJSRClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         kernels = self._kernels(X)
         if len(kernels) != len(self.kernels_) or kernels[0].shape[1] != len(self.order_):
-            raise ValueError(f"X must hold {len(self.kernels_)} kernel(s) against {len(self.order_)} training samples, got shape {np.shape(X)}")
-        values = [kernel.diagonal().mean() for kernel in self.kernels_] if own is None else np.reshape(own, (len(kernels[0]), -1))
+            raise ValueError(
+                f"X must hold {len(self.kernels_)} kernel(s) of {len(self.order_)} columns, got shape {np.shape(X)}"
+            )
+        values = (
+            [kernel.diagonal().mean() for kernel in self.kernels_]
+            if own is None
+            else np.reshape(own, (len(kernels[0]), -1))
+        )
         selves = np.broadcast_to(values, (len(kernels[0]), len(kernels))).T
         return self._solver.scores([kernel[:, self.order_] for kernel in kernels], matrix("own", selves))
 

@@ -4,9 +4,8 @@ import threading
 
 import numpy as np
 import pytest
-from sklearn.metrics.pairwise import additive_chi2_kernel
-
 import sparsight
+from sklearn.metrics.pairwise import additive_chi2_kernel
 
 
 def unit_rows(seed, count, length=16):

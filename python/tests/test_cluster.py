@@ -3,9 +3,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
-
 import sparsight
+from distributed import Client, LocalCluster, WorkerPlugin
 from sparsight import cluster
 
 

@@ -5,13 +5,12 @@ import sys
 
 import numpy as np
 import pytest
+import sparsight
 from PIL import Image
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-
-import sparsight
 
 
 @pytest.fixture
@@ -21,7 +20,9 @@ def labelled(data):
 
 
 def command(*words):
-    return json.loads(subprocess.run([sys.executable, "-m", "sparsight", *words, "--json"], check=True, capture_output=True).stdout)
+    return json.loads(
+        subprocess.run([sys.executable, "-m", "sparsight", *words, "--json"], check=True, capture_output=True).stdout
+    )
 
 
 def test_the_classifier_shares_answers_models_and_cache_with_the_command(data, labelled):
@@ -41,13 +42,17 @@ def test_the_classifier_shares_answers_models_and_cache_with_the_command(data, l
 def test_a_grid_search_over_settings_on_arrays(labelled):
     arrays, labels = np.stack([Image.open(path) for path in labelled[0]]), np.arange(36) // 12
     grid = {"settings": [{"image.max_side": 8}, {"image.max_side": 64}]}
-    search = GridSearchCV(sparsight.ImageClassifier(config="small.toml"), grid, cv=2, error_score="raise").fit(arrays, labels)
+    search = GridSearchCV(sparsight.ImageClassifier(config="small.toml"), grid, cv=2, error_score="raise").fit(
+        arrays, labels
+    )
     assert search.best_params_["settings"] == {"image.max_side": 64} and search.best_score_ > 0.8
 
 
 def test_the_extractor_feeds_a_pipeline_and_needs_no_labels(labelled):
     paths, labels = labelled
-    pipeline = make_pipeline(sparsight.FeatureExtractor(config="small.toml"), RidgeClassifier(0.1)).fit(paths[::2], labels[::2])
+    pipeline = make_pipeline(sparsight.FeatureExtractor(config="small.toml"), RidgeClassifier(0.1)).fit(
+        paths[::2], labels[::2]
+    )
     assert pickle.loads(pickle.dumps(pipeline)).score(paths[1::2], labels[1::2]) > 0.8
     assert sparsight.FeatureExtractor(config="small.toml").fit_transform(paths).shape == (36, 5 * 32)
 
@@ -63,7 +68,9 @@ def test_lc_mtjsr_matches_its_equation_and_cross_validates():
     own = [weights * (labels[:50] == label) for label in range(3)]
     expected = [2 * query @ part - part @ gram @ part for part in own]
     assert np.allclose(pickle.loads(pickle.dumps(model)).decision_function([query]), expected, atol=5e-3)
-    search = GridSearchCV(sparsight.LCMTJSRClassifier(), {"lam": [0.01, 0.1], "penalty": ["quadratic", "group"]}, error_score="raise")
+    search = GridSearchCV(
+        sparsight.LCMTJSRClassifier(), {"lam": [0.01, 0.1], "penalty": ["quadratic", "group"]}, error_score="raise"
+    )
     assert search.fit(np.dstack(kernels), labels).best_score_ > 0.95
 
 

@@ -7,6 +7,9 @@ use std::path::Path;
 use image::{DynamicImage, ImageBuffer, ImageEncoder, ImageFormat, Luma, Rgb, RgbImage, Rgba, RgbaImage};
 use sparsight_dataset::*;
 
+/// EXIF data with the orientation 6, a quarter turn clockwise.
+const QUARTER_TURN: &[u8] = b"MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+
 fn decode(bytes: &[u8], size: ImageSize) -> Result<RgbImage> {
     Input::Memory(bytes.into()).decode(&size)
 }
@@ -30,13 +33,11 @@ fn ramp(width: u32, height: u32) -> RgbImage {
     RgbImage::from_fn(width, height, |x, y| Rgb([(255 * x / width) as u8, (255 * y / height) as u8, 90]))
 }
 
-/// White on the left, with the orientation 6, a quarter turn clockwise, and an end marker such as a thumbnail has.
+/// White on the left, with a quarter turn and an end marker such as a thumbnail has.
 fn turned_jpeg() -> Vec<u8> {
     let mut bytes = Vec::new();
     let mut encoder = image::codecs::jpeg::JpegEncoder::new(&mut bytes);
-    encoder
-        .set_exif_metadata(b"MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0\xff\xd9".to_vec())
-        .unwrap();
+    encoder.set_exif_metadata([QUARTER_TURN, b"\xff\xd9"].concat()).unwrap();
     encoder.encode_image(&RgbImage::from_fn(80, 40, |x, _| Rgb([if x < 40 { 255 } else { 0 }; 3]))).unwrap();
     bytes
 }
@@ -101,6 +102,27 @@ fn hidden_colours_do_not_show_even_after_shrinking() {
     };
     let picture = as_png(half_clear(0));
     assert!(picture == as_png(half_clear(255)) && picture[(0, 0)].0 == [255; 3] && picture[(299, 0)].0 == [0; 3]);
+}
+
+#[test]
+fn a_premultiplied_tiff_is_not_darkened_twice() {
+    let mut bytes = Cursor::new(Vec::new());
+    let mut encoder = tiff::encoder::TiffEncoder::new(&mut bytes).unwrap();
+    let mut image = encoder.new_image::<tiff::encoder::colortype::RGB8>(1, 1).unwrap();
+    image.extra_samples(&[tiff::tags::ExtraSamples::AssociatedAlpha]).unwrap();
+    image.write_data(&[100, 50, 0, 100]).unwrap();
+    assert_eq!(decode(bytes.get_ref(), ImageSize::default()).unwrap()[(0, 0)].0, [255, 205, 155]);
+}
+
+#[test]
+fn a_webp_is_turned_whether_or_not_its_exif_data_has_a_marker() {
+    for marker in [&b""[..], b"Exif\0\0"] {
+        let mut bytes = Vec::new();
+        let mut encoder = image::codecs::webp::WebPEncoder::new_lossless(&mut bytes);
+        encoder.set_exif_metadata([marker, QUARTER_TURN].concat()).unwrap();
+        encoder.write_image(&ramp(4, 2), 4, 2, image::ExtendedColorType::Rgb8).unwrap();
+        assert_eq!(decode(&bytes, ImageSize::default()).unwrap().dimensions(), (2, 4));
+    }
 }
 
 #[test]

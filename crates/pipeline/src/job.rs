@@ -84,7 +84,7 @@ impl<'a> Job<'a> {
             )?;
             sources.iter().for_each(|source| source.expect(group, session));
         }
-        plan.notes.iter().for_each(|note| session.note(note));
+        session.note_all(&plan.notes);
         Ok(Self { dataset, plan, recipe, session, sources, groups, costs })
     }
 

@@ -4,14 +4,13 @@ use rayon::prelude::*;
 use sparsight_cache::Key;
 use sparsight_dataset::{Dataset, Facts, ImageSize, RgbImage, Sample, problem_of};
 
+use crate::session::MOST_TOLD;
 use crate::{Result, Session};
 
 /// Raise when decoding or resizing gives other pixels.
 pub(crate) const DECODING_VERSION: u32 = 2;
 const FACTS: &str = "readable";
 const PICTURE: &str = "picture";
-/// The skipped files that are named as they are found. Results list them all.
-const MOST_NAMED: usize = 20;
 
 /// Only an image that shrinks a lot is quicker to read back than to decode.
 fn is_worth_keeping(facts: &Facts, size: &ImageSize) -> bool {
@@ -48,10 +47,10 @@ pub fn skip_unreadable(dataset: &mut Dataset, size: &ImageSize, session: &Sessio
         let verdicts = dataset.samples.par_iter_mut().with_max_len(16).map(verdict).collect::<Result<_>>()?;
         dataset.skip(verdicts)?;
     }
-    for skipped in dataset.skipped.iter().take(MOST_NAMED) {
+    for skipped in dataset.skipped.iter().take(MOST_TOLD) {
         session.observer.note(&format!("skipped {}: {}", skipped.path, skipped.reason));
     }
-    if let Some(more @ 1..) = dataset.skipped.len().checked_sub(MOST_NAMED) {
+    if let Some(more @ 1..) = dataset.skipped.len().checked_sub(MOST_TOLD) {
         session.observer.note(&format!("skipped {more} more files; `sparsight dataset check` lists them all"));
     }
     Ok(())

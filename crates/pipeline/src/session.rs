@@ -12,6 +12,9 @@ use sparsight_cache::{Cache, Key};
 use crate::stage::StageName;
 use crate::{Error, Observer, Result, Stage, Step, stored};
 
+/// The notes of one kind that are told one by one.
+pub(crate) const MOST_TOLD: usize = 20;
+
 struct Tally {
     name: StageName,
     needed: HashSet<Key>,
@@ -32,6 +35,7 @@ struct Account {
     tallies: Vec<Tally>,
     reported: usize,
     notes: Vec<String>,
+    untold: Vec<String>,
 }
 
 impl Account {
@@ -73,7 +77,8 @@ impl<'a> Session<'a> {
 
     /// What the user has been told.
     pub fn notes(&self) -> Vec<String> {
-        self.account().notes.clone()
+        let account = self.account();
+        [&account.notes[..], &account.untold].concat()
     }
 
     fn account(&self) -> MutexGuard<'_, Account> {
@@ -86,6 +91,17 @@ impl<'a> Session<'a> {
         if !account.notes.iter().any(|known| known == text) {
             account.notes.push(text.to_owned());
             self.observer.note(text);
+        }
+    }
+
+    /// Keeps all of `texts`, and tells the user the first few: a careless copy of a folder has thousands of duplicates.
+    pub(crate) fn note_all(&self, texts: &[String]) {
+        let (told, rest) = texts.split_at(texts.len().min(MOST_TOLD));
+        told.iter().for_each(|text| self.note(text));
+        if !rest.is_empty() {
+            self.observer
+                .note(&format!("{} more such notes; --json and `sparsight dataset check` give them all", rest.len()));
+            self.account().untold.extend_from_slice(rest);
         }
     }
 

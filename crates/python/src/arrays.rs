@@ -17,7 +17,13 @@ pub type Matrix<'py> = Bound<'py, PyArray2<f32>>;
 const BAND: usize = 512;
 
 #[pyfunction]
-pub fn dense_sift<'py>(py: Python<'py>, planes: PyReadonlyArray3<f32>, step: usize, patch: Vec<usize>, vlfeat: bool) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
+pub fn dense_sift<'py>(
+    py: Python<'py>,
+    planes: PyReadonlyArray3<f32>,
+    step: usize,
+    patch: Vec<usize>,
+    vlfeat: bool,
+) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
     let descriptor = match vlfeat {
         true => Descriptor::Phow(Phow { step, patch, contrast: 0.0, ..Phow::default() }),
         false => Descriptor::Sift(Sift { step, patch, ..Sift::default() }),
@@ -52,7 +58,11 @@ pub fn pyramid_pool<'py>(
 }
 
 #[pyfunction]
-pub fn chi2_distances<'py>(py: Python<'py>, rows: PyReadonlyArray2<f32>, columns: Option<PyReadonlyArray2<f32>>) -> PyResult<Matrix<'py>> {
+pub fn chi2_distances<'py>(
+    py: Python<'py>,
+    rows: PyReadonlyArray2<f32>,
+    columns: Option<PyReadonlyArray2<f32>>,
+) -> PyResult<Matrix<'py>> {
     let (rows, columns) = (rows.as_array(), columns.as_ref().map(|columns| columns.as_array()));
     let distances = interruptibly(py, |watch| {
         let Some(columns) = columns else { return Ok(Comparison::Chi2.among(rows, || !watch.is_interrupted())?) };

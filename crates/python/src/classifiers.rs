@@ -6,7 +6,9 @@ use ndarray::{Array1, Array2, s};
 use numpy::{IntoPyArray, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use sparsight_classify::{Classifier, Fitted, Labels, LcMtjsr, Queries, Reading, Sparse, is_semidefinite, lift_spectrum};
+use sparsight_classify::{
+    Classifier, Fitted, Labels, LcMtjsr, Queries, Reading, Sparse, is_semidefinite, lift_spectrum,
+};
 use sparsight_dataset::{Dataset, Input, read_text};
 use sparsight_pipeline::{Error, Observer, Recipe, Session, preset, skip_unreadable};
 
@@ -48,15 +50,30 @@ pub struct Model(sparsight_pipeline::Model);
 #[pymethods]
 impl Model {
     #[staticmethod]
-    fn train(py: Python, images: Vec<Image>, labels: Vec<usize>, classes: Vec<String>, settings: Settings, classifies: bool) -> PyResult<Self> {
+    fn train(
+        py: Python,
+        images: Vec<Image>,
+        labels: Vec<usize>,
+        classes: Vec<String>,
+        settings: Settings,
+        classifies: bool,
+    ) -> PyResult<Self> {
         let inputs = inputs(images).into_iter().zip(labels).collect();
         interruptibly(py, |watch| {
-            let text = settings.config.as_deref().map_or_else(|| Ok(preset(&settings.preset)?.to_owned()), |path| read_text(path).map_err(Error::from))?;
-            let (recipe, mut dataset) = (Recipe::parse(&text, &settings.overrides)?, Dataset::of_inputs(inputs, classes).map_err(Error::from)?);
+            let text = settings.config.as_deref().map_or_else(
+                || Ok(preset(&settings.preset)?.to_owned()),
+                |path| read_text(path).map_err(Error::from),
+            )?;
+            let (recipe, mut dataset) =
+                (Recipe::parse(&text, &settings.overrides)?, Dataset::of_inputs(inputs, classes).map_err(Error::from)?);
             let cache = sparsight_cli::open_cache(settings.cache.as_deref(), None)?;
             let session = Session::new(&cache, watch);
             skip_unreadable(&mut dataset, &recipe.image, &session)?;
-            let fit = if classifies { sparsight_pipeline::Model::train } else { sparsight_pipeline::Model::without_classifier };
+            let fit = if classifies {
+                sparsight_pipeline::Model::train
+            } else {
+                sparsight_pipeline::Model::without_classifier
+            };
             Ok(Self(fit(&dataset, &dataset.whole(settings.seed, Vec::new()).map_err(Error::from)?, &recipe, &session)?))
         })
     }
@@ -124,21 +141,40 @@ pub struct Representer {
 #[pymethods]
 impl Representer {
     #[new]
-    fn new(py: Python, kernels: Vec<PyReadonlyArray2<f32>>, labels: Vec<usize>, lambda: f64, by_group: bool) -> PyResult<Self> {
-        let mut kernels: Vec<_> = kernels.iter().map(|kernel| kernel.as_array().as_standard_layout().into_owned()).collect();
+    fn new(
+        py: Python,
+        kernels: Vec<PyReadonlyArray2<f32>>,
+        labels: Vec<usize>,
+        lambda: f64,
+        by_group: bool,
+    ) -> PyResult<Self> {
+        let mut kernels: Vec<_> =
+            kernels.iter().map(|kernel| kernel.as_array().as_standard_layout().into_owned()).collect();
         let penalty = if by_group { Reading::Group } else { Reading::Quadratic };
-        let classifier = Classifier::LcMtjsr(LcMtjsr { penalty, sparse: Sparse { lambda, ..Sparse::default() }, ..LcMtjsr::default() });
+        let classifier = Classifier::LcMtjsr(LcMtjsr {
+            penalty,
+            sparse: Sparse { lambda, ..Sparse::default() },
+            ..LcMtjsr::default()
+        });
         let classes = labels.last().map_or(0, |last| last + 1);
         interruptibly(py, |watch| {
             for kernel in kernels.iter_mut().filter(|kernel| !is_semidefinite(kernel.view())) {
-                watch.note(&format!("note: a kernel is not positive semidefinite, so its diagonal was raised by {}", lift_spectrum(kernel)?));
+                watch.note(&format!(
+                    "note: a kernel is not positive semidefinite, so its diagonal was raised by {}",
+                    lift_spectrum(kernel)?
+                ));
             }
             Ok(Self { fitted: classifier.fit(kernels, &Labels::new(labels, classes)?, 0)?.value, classes })
         })
     }
 
     /// `own` has a row for each kernel.
-    fn scores<'py>(&self, py: Python<'py>, cross: Vec<PyReadonlyArray2<f32>>, own: PyReadonlyArray2<f32>) -> PyResult<Matrix<'py>> {
+    fn scores<'py>(
+        &self,
+        py: Python<'py>,
+        cross: Vec<PyReadonlyArray2<f32>>,
+        own: PyReadonlyArray2<f32>,
+    ) -> PyResult<Matrix<'py>> {
         let (cross, own): (Vec<_>, _) = (cross.iter().map(|matrix| matrix.as_array()).collect(), own.as_array());
         let scores = interruptibly(py, |watch| {
             let (mut scores, mut warnings) = (Array2::zeros((own.ncols(), self.classes)), Vec::new());

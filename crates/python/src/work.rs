@@ -24,7 +24,8 @@ pub fn set_threads(count: usize) {
 fn pool() -> Result<Arc<ThreadPool>> {
     type Owner = (u32, usize);
     static POOL: Mutex<Option<(Owner, Arc<ThreadPool>)>> = Mutex::new(None);
-    let (mut known, owner) = (POOL.lock().unwrap_or_else(PoisonError::into_inner), (std::process::id(), THREADS.load(Ordering::Relaxed)));
+    let (mut known, owner) =
+        (POOL.lock().unwrap_or_else(PoisonError::into_inner), (std::process::id(), THREADS.load(Ordering::Relaxed)));
     if let Some((_, pool)) = known.as_ref().filter(|(earlier, _)| *earlier == owner) {
         return Ok(pool.clone());
     }
@@ -65,7 +66,9 @@ impl Watch {
 fn exception(error: anyhow::Error) -> PyErr {
     let message = format!("{error:#}");
     match error.downcast_ref() {
-        _ if sparsight_cli::is_wrong_call(&error) || error.is::<sparsight_math::Error>() => PyValueError::new_err(message),
+        _ if sparsight_cli::is_wrong_call(&error) || error.is::<sparsight_math::Error>() => {
+            PyValueError::new_err(message)
+        }
         Some(Error::Algorithm(_)) => PyValueError::new_err(message),
         Some(Error::Cache(_) | Error::Data(_)) => PyOSError::new_err(message),
         _ if error.is::<sparsight_dataset::Error>() => PyOSError::new_err(message),
@@ -88,7 +91,9 @@ pub fn interruptibly<T: Send>(py: Python, work: impl FnOnce(&Watch) -> Result<T>
             let mut signal = Ok(());
             loop {
                 match receiver.recv_timeout(POLL) {
-                    Err(RecvTimeoutError::Timeout) => signal = signal.and_then(|()| Python::attach(|py| watch.attend(py))),
+                    Err(RecvTimeoutError::Timeout) => {
+                        signal = signal.and_then(|()| Python::attach(|py| watch.attend(py)))
+                    }
                     outcome => return (outcome.map_err(anyhow::Error::from).and_then(|outcome| outcome), signal),
                 }
                 watch.is_interrupted.store(signal.is_err(), Ordering::Relaxed);

@@ -5,19 +5,20 @@ use image::{DynamicImage, GrayImage, Primitive, RgbImage};
 /// The share of values at each end that a stretch ignores, so that hot and dead pixels do not set the range.
 const OUTLIERS: f64 = 0.001;
 
-pub fn to_eight_bits(image: DynamicImage) -> DynamicImage {
+pub fn to_eight_bits(image: DynamicImage, is_premultiplied: bool) -> DynamicImage {
     let (width, height, colour) = (image.width(), image.height(), image.color());
     let channels = usize::from(colour.channel_count());
+    let layout = (channels, is_premultiplied);
     let values = match &image {
         DynamicImage::ImageLuma8(_) | DynamicImage::ImageRgb8(_) => return image,
-        DynamicImage::ImageLumaA8(_) | DynamicImage::ImageRgba8(_) => flatten(image.as_bytes(), channels, [0.0, 255.0]),
+        DynamicImage::ImageLumaA8(_) | DynamicImage::ImageRgba8(_) => flatten(image.as_bytes(), layout, [0.0, 255.0]),
         deep => match (deep.as_flat_samples_u16(), deep.as_flat_samples_f32()) {
-            (Some(words), _) => flatten(words.samples, channels, word_range(words.samples, channels)),
+            (Some(words), _) => flatten(words.samples, layout, word_range(words.samples, channels)),
             (_, Some(floats)) => {
                 let finite = floats.samples.iter().filter(|value| value.is_finite());
                 flatten(
                     floats.samples,
-                    channels,
+                    layout,
                     finite.fold([0.0, 1.0], |[low, high], &value| [value.min(low), value.max(high)]),
                 )
             }
@@ -55,12 +56,17 @@ fn word_range(values: &[u16], channels: usize) -> [f32; 2] {
 }
 
 /// Maps `[black, white]` to bytes, and lays transparent pixels on white.
-fn flatten<T: Primitive + Into<f32>>(values: &[T], channels: usize, [black, white]: [f32; 2]) -> Vec<u8> {
+fn flatten<T: Primitive + Into<f32>>(
+    values: &[T],
+    (channels, is_premultiplied): (usize, bool),
+    [black, white]: [f32; 2],
+) -> Vec<u8> {
     let colours = (channels - 1) | 1;
     let mut bytes = Vec::with_capacity(values.len() / channels * colours);
     for pixel in values.chunks_exact(channels) {
         let opacity = pixel.get(colours).map_or(1.0, |&alpha| alpha.into() / T::DEFAULT_MAX_VALUE.into());
-        let shade = |&value: &T| ((value.into() - black) / (white - black)).clamp(0.0, 1.0) * opacity + (1.0 - opacity);
+        let weight = if is_premultiplied { 1.0 } else { opacity };
+        let shade = |&value: &T| ((value.into() - black) / (white - black)).clamp(0.0, 1.0) * weight + (1.0 - opacity);
         bytes.extend(pixel[..colours].iter().map(|value| (255.0 * shade(value) + 0.5) as u8));
     }
     bytes

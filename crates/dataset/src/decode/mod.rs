@@ -70,13 +70,13 @@ impl Original {
             )
             .into());
         }
-        let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+        let orientation = orientation(&mut decoder);
         let [width, height] = if is_sideways(orientation) { [height, width] } else { [width, height] };
         let coarse = if is_jpeg { jpeg::decode_coarsely(bytes, size.zoom([width, height])) } else { None };
         let pixels = match coarse {
             Some(pixels) => pixels,
             None if fits_in_memory(2 * decoder.total_bytes() as usize) => {
-                depth::to_eight_bits(DynamicImage::from_decoder(decoder).map_err(damaged)?)
+                depth::to_eight_bits(DynamicImage::from_decoder(decoder).map_err(damaged)?, is_premultiplied(bytes))
             }
             None => return Err(format!("{width}×{height} pixels do not fit in memory; resize it").into()),
         };
@@ -118,6 +118,20 @@ impl Original {
 /// A decoder's panic costs one image.
 fn guarded<T>(work: impl FnOnce() -> Decoded<T>) -> Decoded<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(format!("the decoder failed on it; {CONVERT}").into()))
+}
+
+/// Some programs put JPEG's marker before a WebP or PNG file's EXIF data too.
+fn orientation(decoder: &mut impl ImageDecoder) -> Orientation {
+    let exif = decoder.exif_metadata().ok().flatten().unwrap_or_default();
+    let marked = exif.strip_prefix(b"Exif\0\0").and_then(Orientation::from_exif_chunk);
+    marked.or(decoder.orientation().ok()).unwrap_or(Orientation::NoTransforms)
+}
+
+/// Whether it is a TIFF file whose colours are multiplied by their opacity, which the general decoder does not undo.
+fn is_premultiplied(bytes: &[u8]) -> bool {
+    let extras = tiff::decoder::Decoder::new(Cursor::new(bytes))
+        .and_then(|mut file| file.get_tag_u16_vec(tiff::tags::Tag::ExtraSamples));
+    extras.is_ok_and(|extras| extras.first() == Some(&tiff::tags::ExtraSamples::AssociatedAlpha.to_u16()))
 }
 
 fn is_sideways(orientation: Orientation) -> bool {

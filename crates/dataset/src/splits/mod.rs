@@ -145,7 +145,9 @@ impl Dataset {
     /// The samples without copies, and without images whose copies disagree about the class; and a note for each case.
     fn distinct(&self) -> (Vec<usize>, Vec<String>) {
         let (mut is_used, mut notes) = (vec![true; self.samples.len()], Vec::new());
-        for group in self.duplicates() {
+        let mut duplicates = self.duplicates();
+        duplicates.sort_by_key(|group| !self.is_disputed(group));
+        for group in duplicates {
             let is_disputed = self.is_disputed(&group);
             group.iter().skip(usize::from(!is_disputed)).for_each(|&index| is_used[index] = false);
             let finding = if is_disputed {

@@ -65,7 +65,7 @@ impl Run<'_> {
             curve => self.learning_curve(),
             ablations => self.ablation_table(headline),
             several_channels => evaluation.channels.len() > 1,
-            weights => weight_table(headline),
+            weights => weights(headline),
             classes => classes::describe(&self, headline.train),
             mistakes => pictures::mistakes(&self, headline.train, extras.session),
             sight => pictures::sight(&self, extras.session),
@@ -98,13 +98,15 @@ impl Run<'_> {
     }
 }
 
-fn weight_table(headline: &Accuracy) -> Table {
+/// Each kernel's mean weight, the largest first.
+fn weights(headline: &Accuracy) -> Vec<(&String, String)> {
     let mut means = BTreeMap::<&String, f32>::new();
     for (kernel, weight) in headline.decisions.iter().flat_map(|round| &round.kernel_weights) {
         *means.entry(kernel).or_default() += weight / headline.decisions.len() as f32;
     }
-    Table::new(["kernel", "weight"], 1)
-        .with(means.into_iter().map(|(kernel, weight)| [kernel.clone(), format!("{weight:.3}")]))
+    let mut means = Vec::from_iter(means);
+    means.sort_by(|a, b| b.1.total_cmp(&a.1));
+    means.into_iter().map(|(kernel, weight)| (kernel, format!("{weight:.3}"))).collect()
 }
 
 fn codebook(portrait: &Portrait) -> Value {
