@@ -12,6 +12,9 @@ use sparsight_math::{Result, require};
 
 use crate::{Labels, check_matrix};
 
+/// The least `t`.
+const BLUNTEST: f32 = 0.1;
+
 /// Turns a classifier's scores into probabilities, for classes that are equally likely beforehand.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {
@@ -62,15 +65,14 @@ impl<'a> Evidence<'a> {
             let (loss, slopes, probabilities) = &state;
             let gradient = [(slopes * &self.scores).sum(), slopes.dot(&self.leanings).sum()].map(f64::from);
             let [a, b, c] = self.curvature(probabilities);
-            let step = [c * gradient[0] - b * gradient[1], a * gradient[1] - b * gradient[0]]
-                .map(|part| part / (a * c - b * b));
-            if step[0] * gradient[0] + step[1] * gradient[1] < 1e-6 {
+            // Scores that know nothing must not be turned upside down, and the lean must follow the step that is taken.
+            let sharpen = ((b * gradient[1] - c * gradient[0]) / (a * c - b * b)).max(f64::from(BLUNTEST - point[0]));
+            let step = [sharpen, -(gradient[1] + b * sharpen) / c];
+            if step[0] * gradient[0] + step[1] * gradient[1] > -1e-6 {
                 break;
             }
             let mut trials = (0..20).map(|halvings| {
-                let [sharpness, lean] = [0, 1].map(|axis| point[axis] - (step[axis] / f64::from(1 << halvings)) as f32);
-                // Scores that know nothing must not be turned upside down.
-                let trial = [sharpness.max(0.1 * point[0]).max(1e-3), lean];
+                let trial = [0, 1].map(|axis| point[axis] + (step[axis] / f64::from(1 << halvings)) as f32);
                 (trial, self.loss(trial))
             });
             let Some(better) = trials.find(|(_, trial)| trial.0 < *loss) else { break };
@@ -102,8 +104,8 @@ impl Calibration {
         require(sizes.len() == truths.classes(), "the sizes", "one for each class", sizes.len())?;
         let evidence = Evidence::new(scores, truths, sizes);
         let [sharpness, lean] = evidence.minimise([1.0, 0.0]);
-        // Where scores know little, the ratio is noise; a shift of a whole margin is never called for.
-        let offsets = evidence.leanings.iter().map(|leaning| (lean / sharpness).clamp(-1.0, 1.0) * leaning).collect();
+
+        let offsets = evidence.leanings.iter().map(|leaning| lean / sharpness * leaning).collect();
         Ok(Self { sharpness, offsets })
     }
 

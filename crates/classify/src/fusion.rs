@@ -19,7 +19,8 @@ use sparsight_math::{Error, Result, add_product, par_product, require, require_r
 
 use crate::calibration::Evidence;
 use crate::definite::variance;
-use crate::{Expansion, Hyperplanes, Labels, Svm, check_matrix, mix};
+use crate::labels::signs;
+use crate::{Expansion, Hyperplanes, Labels, Loss, Svm, check_matrix, mix};
 
 /// The intercept's constant, beside a variance of 1: large enough to leave it all but free.
 const CONSTANT: f32 = 4.0;
@@ -56,10 +57,12 @@ pub struct Blend {
 }
 
 impl Blend {
-    /// The linear solver that takes the place of ridge regression where images are too many for a kernel.
-    pub fn svm(&self) -> Svm {
-        // A smaller penalty costs epochs in proportion, and with many images gains nothing. The tolerance is LIBLINEAR's.
-        Svm { c: 0.5 / self.penalty.max(0.25), tolerance: 0.1, ..Svm::default() }
+    /// The linear solver for `count` vectors of `length` entries, where those are too many for a kernel.
+    pub fn svm(&self, (count, length): (usize, usize)) -> Svm {
+        // Long vectors can meet every target. Short ones cannot, and a hinge lets them spend nothing on the easy ones.
+        let (loss, tolerance) = if length > count { (Loss::Squared, 0.03) } else { (Loss::SquaredHinge, 0.1) };
+        // A smaller penalty costs epochs in proportion, and with many images gains nothing.
+        Svm { c: 0.5 / self.penalty.max(0.2), loss, tolerance, ..Svm::default() }
     }
 }
 
@@ -74,7 +77,7 @@ impl Fusion {
         let sampled = kernels.iter().map(|kernel| gather(kernel.view(), &sample, &sample)).collect();
         let blend = self.choose(sampled, &labels.select(&sample)?)?;
         let system = system(mix(kernels, &blend.factors), blend.penalty, labels);
-        let weights = shifted_solve(system.view(), 0.0, targets(labels).view()).ok_or_else(indefinite)?;
+        let weights = shifted_solve(system.view(), 0.0, signs(labels).view()).ok_or_else(indefinite)?;
         let planes = Hyperplanes { bias: weights.sum_axis(Axis(0)) * CONSTANT, weights };
         Ok(Expansion { weights: blend.shares, ..Expansion::of_mixture(planes, blend.factors) })
     }
@@ -130,13 +133,6 @@ fn system(kernel: Array2<f32>, penalty: f64, labels: &Labels) -> Array2<f32> {
     system
 }
 
-fn targets(labels: &Labels) -> Array2<f32> {
-    Array2::from_shape_fn(
-        (labels.len(), labels.classes()),
-        |(image, class)| if labels.as_slice()[image] == class { 1.0 } else { -1.0 },
-    )
-}
-
 fn indefinite() -> Error {
     Error::new("a kernel", "positive semidefinite", "an indefinite one")
 }
@@ -150,7 +146,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// The leave-one-out loss at `point`, and its slopes.
     fn measure(&mut self, point: &[f64]) -> Result<(f64, Vec<f64>)> {
-        let ((shares, penalty), targets) = (unpack(point), targets(self.labels));
+        let ((shares, penalty), targets) = (unpack(point), signs(self.labels));
         let system = system(mix(self.kernels, &shares), penalty, self.labels);
         let inverse = shifted_inverse(system.view(), 0.0).ok_or_else(indefinite)?;
         let (duals, own) =
@@ -189,7 +185,7 @@ mod tests {
     #[test]
     fn the_slopes_match_differences_of_the_loss() {
         let labels = Labels::new((0..30).map(|image| (image / 8).min(2)).collect(), 3).unwrap();
-        let kernel = |seed, signal: f32| gram((uniform(&mut seeded(seed), 30, 3) + targets(&labels) * signal).view());
+        let kernel = |seed, signal: f32| gram((uniform(&mut seeded(seed), 30, 3) + signs(&labels) * signal).view());
         let kernels = [kernel(0, 0.3), kernel(1, 0.1)];
         let mut search = Search { kernels: &kernels, labels: &labels, calibration: [1.0, 0.0] };
         let point = [0.3, -0.2, 0.5];

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use ndarray::Array2;
 use sparsight_math::{Result, require};
 
 /// The class of each training image.
@@ -96,4 +97,12 @@ impl Labels {
         };
         (0..count).map(fold).filter(|fold| count > 1 && !fold.held_out.is_empty()).collect()
     }
+}
+
+/// For each image and class, 1 if it is the image's and otherwise −1.
+pub(crate) fn signs(labels: &Labels) -> Array2<f32> {
+    Array2::from_shape_fn(
+        (labels.len(), labels.classes),
+        |(image, class)| if labels.of[image] == class { 1.0 } else { -1.0 },
+    )
 }

@@ -14,6 +14,7 @@ use sparsight_math::{Result, par_product, require_range};
 
 use crate::definite::variance;
 
+use crate::labels::signs;
 use crate::{Expansion, Hyperplanes, Labels, Outcome, Svm, mix};
 
 const SAFE_POWER: f64 = 0.5;
@@ -107,7 +108,7 @@ impl Mkl {
         let mixed_norm: f64 = norms.iter().zip(&weights).map(|(norm, &weight)| norm * f64::from(weight)).sum();
         let ridges: Array1<f32> = self.svm.dual_terms(labels).iter().map(|(ridge, _)| ridge).copied().collect();
         let intercepts = f64::from(duals.sum_axis(ndarray::Axis(0)).dot(&planes.value.bias));
-        let objective = total(duals.abs() - duals * duals * ridges.insert_axis(ndarray::Axis(1)) / 2.0)
+        let objective = total(duals * signs(labels) - duals * duals * ridges.insert_axis(ndarray::Axis(1)) / 2.0)
             - 0.5 * (mixed_norm + intercepts);
         Trial { weights, planes, norms, mixed_norm, objective }
     }

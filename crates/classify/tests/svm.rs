@@ -16,15 +16,17 @@ fn clouds(seed: u64, classes: usize, each: usize, dimensions: usize) -> (Array2<
 #[test]
 fn the_primal_gradient_vanishes_in_both_spaces() {
     // Few dimensions take the solver through vectors, many through the Gram matrix; 70 classes make two groups.
-    for (classes, each, dimensions) in [(3, 70, 5), (70, 2, 80)] {
+    for (classes, each, dimensions, loss) in
+        [(3, 70, 5, Loss::SquaredHinge), (70, 2, 80, Loss::SquaredHinge), (3, 70, 5, Loss::Squared)]
+    {
         let (vectors, of) = clouds(1, classes, each, dimensions);
-        let svm = Svm { c: 0.7, tolerance: 1e-4, ..Svm::default() };
+        let svm = Svm { c: 0.7, loss, tolerance: 1e-4, ..Svm::default() };
         let outcome = svm.fit_linear(vectors.view(), &Labels::new(of.clone(), classes).unwrap(), 0).unwrap();
         assert!(outcome.warnings.is_empty());
         let mut pulls = outcome.value.scores(vectors.view()).unwrap();
         for ((image, class), score) in pulls.indexed_iter_mut() {
             let sign = if of[image] == class { 1.0 } else { -1.0 };
-            *score = 2.0 * 0.7 * sign * (1.0 - sign * *score).max(0.0);
+            *score = 2.0 * 0.7 * sign * (1.0 - sign * *score).max(if loss == Loss::Squared { f32::MIN } else { 0.0 });
         }
         assert!((vectors.t().dot(&pulls) - outcome.value.weights).iter().all(|gradient| gradient.abs() < 5e-3));
         assert!((pulls.sum_axis(Axis(0)) - outcome.value.bias).iter().all(|gradient| gradient.abs() < 1e-2));
@@ -159,4 +161,14 @@ fn calibration_recovers_the_odds_that_made_the_labels() {
     let truths = Labels::new(images.iter().map(|&image| label(image)).collect(), 2).unwrap();
     let Calibration { sharpness, offsets } = Calibration::fit(seen.view(), &truths, &[280, 20]).unwrap();
     assert!((sharpness - 3.0).abs() < 0.2 && (offsets[1] - offsets[0] - 0.4).abs() < 0.03, "{sharpness} {offsets:?}");
+}
+
+#[test]
+fn scores_that_know_nothing_still_lose_their_leaning() {
+    // Class 0 always leads by about 1.6, and by a little more on the two images of class 1.
+    let mut scores = uniform(&mut seeded(0), 22, 2) * 0.02 + ndarray::array![0.8, -0.8];
+    scores.slice_mut(ndarray::s![20.., 0]).fill(0.9);
+    let truths = Labels::new([vec![0; 20], vec![1; 2]].concat(), 2).unwrap();
+    let Calibration { offsets, .. } = Calibration::fit(scores.view(), &truths, &[20, 2]).unwrap();
+    assert!((offsets[1] - offsets[0] - 1.65).abs() < 0.1, "{offsets:?}");
 }

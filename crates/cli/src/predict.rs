@@ -65,16 +65,17 @@ impl Answer<'_> {
     }
 
     fn line(&self) -> String {
-        self.guesses().fold(self.path.clone(), |line, guess| format!("{line}\t{}\t{:.3}", guess.label, guess.score))
-            + "\n"
+        let start = if self.unsure { format!("{}\t{UNSURE}", self.path) } else { self.path.clone() };
+        self.top.iter().fold(start, |line, guess| format!("{line}\t{}\t{:.3}", guess.label, guess.score)) + "\n"
     }
 
-    /// The path, the answer, the error, and then the further guesses.
-    fn cells(&self, top: usize) -> Vec<String> {
+    /// The path, the answer, the error, the further guesses, and under a threshold the best guess.
+    fn cells(&self, top: usize, has_threshold: bool) -> Vec<String> {
         let mut cells = vec![as_text(&self.path).into_owned()];
         cells.extend(self.guesses().flat_map(|guess| [as_text(guess.label).into_owned(), guess.score.to_string()]));
         cells.resize(1 + 2 * top, String::new());
         cells.insert(3, as_text(self.error.as_deref().unwrap_or_default()).into_owned());
+        cells.extend(has_threshold.then(|| as_text(self.top.first().map_or("", |best| best.label)).into_owned()));
         cells
     }
 }
@@ -102,7 +103,10 @@ fn accuracy(known: &[(usize, usize, bool)]) -> String {
     } else {
         String::new()
     };
-    format!("accuracy by the folders' names: {} images, {by_class:.2}% as a mean over classes{sure}", percent(|_| true))
+    format!(
+        "accuracy of the best guess, by the folders' names: {} images, {by_class:.2}% as a mean over classes{sure}",
+        percent(|_| true)
+    )
 }
 
 impl Predict {
@@ -141,9 +145,16 @@ impl Predict {
         }
         if let Some(path) = &self.csv {
             let further = (2..=top).flat_map(|rank| [format!("label_{rank}"), format!("score_{rank}")]);
-            let header: Vec<String> = COLUMNS.map(String::from).into_iter().chain(further).collect();
-            replace_file(path, |file| write_csv(file, &header, answers.iter().map(|answer| answer.cells(top))))
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            let header: Vec<String> = COLUMNS
+                .map(String::from)
+                .into_iter()
+                .chain(further)
+                .chain(self.threshold.map(|_| "guess".to_owned()))
+                .collect();
+            replace_file(path, |file| {
+                write_csv(file, &header, answers.iter().map(|answer| answer.cells(top, self.threshold.is_some())))
+            })
+            .with_context(|| format!("cannot write {}", path.display()))?;
         }
         console.result(
             &answers,

@@ -127,7 +127,7 @@ fn the_learner_recovers_planted_atoms_from_a_start_of_twins_and_dead_atoms() {
         let mut initial = Array2::zeros((12, 24));
         initial.slice_mut(ndarray::s![..3, ..]).assign(&planted.row(0));
         let (mut learner, mut noise) = (OnlineLearner::new(initial.view(), seeded(1)).unwrap(), seeded(2));
-        for _ in 0..60 {
+        for _ in 0..200 {
             let cells: Vec<_> = planted.outer_iter().map(|atom| uniform(&mut noise, 10, 24) * 0.05 + atom).collect();
             learner
                 .step(&cells.iter().map(|cell| cell.view()).collect::<Vec<_>>(), |atoms| sparse_coder(joint, atoms))

@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use image::ImageReader;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::decode::foreign_format;
@@ -58,13 +57,9 @@ fn is_litter(entry: &DirEntry) -> bool {
 }
 
 fn begins_as_an_image(path: &Path) -> bool {
-    let mut start = [0; 12];
-    let is_foreign = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && foreign_format(&start).is_some();
-    is_foreign
-        || ImageReader::open(path)
-            .and_then(ImageReader::with_guessed_format)
-            .is_ok_and(|reader| reader.into_dimensions().is_ok())
+    let mut start = Vec::new();
+    std::fs::File::open(path).and_then(|file| file.take(32).read_to_end(&mut start)).ok();
+    foreign_format(&start).is_some() || image::guess_format(&start).is_ok_and(|format| format.reading_enabled())
 }
 
 /// What lies at any depth in a folder, ordered by name at each level.

@@ -11,6 +11,8 @@ pub const PATH: &[&str] = &["path", "filepath", "imagepath", "filename", "file",
 pub struct Table<const N: usize> {
     records: Vec<csv::StringRecord>,
     columns: [Option<usize>; N],
+    /// The headings of the other columns.
+    pub others: Vec<String>,
 }
 
 impl<const N: usize> Table<N> {
@@ -18,9 +20,13 @@ impl<const N: usize> Table<N> {
     pub fn read(path: &Path, headings: [&[&str]; N]) -> Result<Self> {
         let text = read_text(path)?;
         let table = b",;\t|".iter().find_map(|&delimiter| Self::parse(&text, delimiter, headings));
-        let [first, second] = [0, 1].map(|column| headings[column][0]);
+        let [first, second] =
+            [0, 1].map(|column| format!("{} (or {})", headings[column][0], headings[column][1..].join(", ")));
         let table = table.ok_or_else(|| {
-            Error::file(path, format_args!("has no header with the columns {first} and {second}; add one"))
+            Error::file(
+                path,
+                format_args!("has no header with the columns {first} and {second}; add one, or rename them"),
+            )
         })?;
         match table
             .records
@@ -48,7 +54,10 @@ impl<const N: usize> Table<N> {
             (columns[0].is_some() && columns[1].is_some()).then_some((header, columns))
         })?;
         let records = records.filter(|record| record.iter().any(|cell| !cell.is_empty()) && *record != header);
-        Some(Self { records: records.collect(), columns })
+        let others =
+            header.iter().enumerate().filter(|(index, name)| !name.is_empty() && !columns.contains(&Some(*index)));
+        let others = others.map(|(_, name)| name.to_owned()).collect();
+        Some(Self { records: records.collect(), columns, others })
     }
 
     /// Each row's line and cells; `None` for a column that the table lacks.

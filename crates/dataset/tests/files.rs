@@ -114,6 +114,13 @@ fn wrappers_are_looked_through() {
     assert!(data.classes == ["a", "b é 猫"] && data.layout.ends_with("in all/v2"));
     let data = open(&["set/TRAIN/images/a/1.jpg", "set/TRAIN/images/b/1.jpg", "set/Validation/a/day/1.jpg"]).unwrap();
     assert_eq!((data.classes.len(), &data.given[0].roles[2]), (2, &Some(Role::Test)));
+    assert_eq!(
+        open(&["seg_train/seg_train/a/1.jpg", "seg_train/seg_train/b/1.jpg", "seg_test/seg_test/a/2.jpg"])
+            .unwrap()
+            .classes,
+        ["a", "b"]
+    );
+    assert_eq!(open(&["toy train/red/1.jpg", "test tube/red/1.jpg", "bus/1.jpg"]).unwrap().classes.len(), 3);
 }
 
 #[test]

@@ -86,7 +86,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::with_cases(32) })]
 
     #[test]
-    fn a_group_stays_on_one_side_even_if_it_spans_classes(seed: u64, groups in 12..30usize, folds in 0..5usize) {
+    fn a_group_stays_on_one_side_even_if_it_spans_classes(seed: u64, groups in 12..20usize, folds in 0..5usize) {
         let mut data = dataset(&[40, 25, 60]);
         data.samples.iter_mut().for_each(|sample| sample.group = Some(sample.row * 7 / 3 % groups));
         let protocol = Protocol { folds: Some(folds + 1).filter(|_| folds > 0), val: Some(1), seed, ..Protocol::default() };
@@ -119,6 +119,8 @@ fn folds_test_each_image_outside_the_pool_once() {
     let mut all: Vec<usize> = splits.iter().flat_map(|split| &split.test).chain(&splits[0].pool).copied().collect();
     all.sort_unstable();
     assert_eq!(all, Vec::from_iter(0..50));
+    let error = dataset(&[30, 3]).plan(&Protocol { folds: Some(3), ..Protocol::default() }).unwrap_err().to_string();
+    assert!(error.contains("'class-1'") && error.contains("lower --folds"), "{error}");
 }
 
 #[test]

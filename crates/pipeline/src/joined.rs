@@ -139,7 +139,7 @@ impl<'a> Joined<'a> {
             Classifier::Fusion(fusion) => {
                 let sample = labels.sample(fusion.sample);
                 let blend = fusion.choose(self.kernels(&sample)?, &labels.select(&sample)?)?;
-                (blend.svm(), blend.factors, blend.shares)
+                (blend.svm(self.shape()), blend.factors, blend.shares)
             }
             _ => return Err(Error::Job("only the classifiers svm and fusion work without kernels".to_owned())),
         };

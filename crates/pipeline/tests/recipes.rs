@@ -10,6 +10,7 @@ fn slsc(overrides: &[&str]) -> Result<Recipe> {
 fn a_wrong_setting_is_named_with_what_it_may_be() {
     for (setting, expected) in [
         ("classifier.cost=1", "unknown setting classifier.cost; "),
+        ("max_side=9", "did you mean 'image.max_side'"),
         ("classifier.tolerence=1", "did you mean 'tolerance'? Or choose from kind, c,"),
         ("channels.sfit.encoder.atoms=9", "channels.sfit; did you mean 'sift'"),
         ("image.crop=0.5,0,0.4,1", "image.crop must be"),

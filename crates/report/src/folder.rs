@@ -38,8 +38,8 @@ pub struct Results {
     version: u32,
     pub(crate) dataset: DatasetSummary,
     protocol: String,
-    seed: u64,
-    pub(crate) stages: Vec<Stage>,
+    pub(crate) seed: u64,
+    stages: Vec<Stage>,
     pub(crate) results: Vec<Accuracy>,
     ablations: Vec<Ablation>,
     notes: Vec<String>,
@@ -47,8 +47,8 @@ pub struct Results {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct DatasetSummary {
-    images: usize,
-    pub classes: Vec<String>,
+    pub images: usize,
+    classes: Vec<String>,
     skipped: Vec<Skipped>,
 }
 

@@ -20,7 +20,7 @@ const RUN: usize = 12;
 /// The dual variables of some classes. Columns are padded to whole vectors with the sign 0, which keeps them at zero.
 pub struct Descent<'a> {
     svm: &'a Svm,
-    terms: Vec<(f32, f32)>,
+    terms: Vec<(f32, [f32; 2])>,
     signs: Array2<f32>,
     /// Each dual variable times its sign.
     pub coefficients: Array2<f32>,
@@ -100,12 +100,12 @@ impl<'a> Descent<'a> {
     /// Moves one image's coefficient for each class to its optimum.
     #[inline(always)]
     fn step(&mut self, image: usize, square: f32, scores: &[f32], steps: &mut [f32], worst: &mut [f32]) {
-        let (ridge, bound) = self.terms[image];
+        let (ridge, [low, high]) = self.terms[image];
         let curvature = (square + ridge).max(1e-12);
         let outputs = row_mut(&mut self.coefficients, image).iter_mut().zip(steps).zip(worst);
         for (((coefficient, step), worst), (sign, score)) in outputs.zip(row(&self.signs, image).iter().zip(scores)) {
             let gradient = score - sign + ridge * *coefficient;
-            let moved = sign * (sign * (*coefficient - gradient / curvature)).max(0.0).min(bound);
+            let moved = sign * (sign * (*coefficient - gradient / curvature)).max(low).min(high);
             *step = moved - *coefficient;
             *worst = worst.max(step.abs() * curvature);
             *coefficient = moved;

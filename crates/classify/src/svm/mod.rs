@@ -34,6 +34,8 @@ pub enum Loss {
     SquaredHinge,
     /// `max(v, 0)`
     Hinge,
+    /// `v²`, which makes it ridge regression.
+    Squared,
 }
 
 /// The settings of the SVM.
@@ -156,11 +158,12 @@ impl Svm {
         Outcome { value: planes, warnings }
     }
 
-    /// For each image, what the loss adds to the dual's diagonal, and its dual variables' upper bound.
-    pub(crate) fn dual_terms(&self, labels: &Labels) -> Vec<(f32, f32)> {
+    /// For each image, what the loss adds to the dual's diagonal, and its dual variables' bounds.
+    pub(crate) fn dual_terms(&self, labels: &Labels) -> Vec<(f32, [f32; 2])> {
         let terms = |weight: f32| match (self.loss, self.c as f32 * if self.balanced { weight } else { 1.0 }) {
-            (Loss::SquaredHinge, cost) => (0.5 / cost, f32::INFINITY),
-            (Loss::Hinge, cost) => (0.0, cost),
+            (Loss::SquaredHinge, cost) => (0.5 / cost, [0.0, f32::INFINITY]),
+            (Loss::Squared, cost) => (0.5 / cost, [f32::NEG_INFINITY, f32::INFINITY]),
+            (Loss::Hinge, cost) => (0.0, [0.0, cost]),
         };
         labels.balancing_weights().into_iter().map(terms).collect()
     }

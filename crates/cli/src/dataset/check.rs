@@ -1,11 +1,12 @@
 //! `dataset check`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use sparsight_dataset::{Dataset, Facts, ImageSize};
+use sparsight_dataset::{Dataset, Facts, GivenSplit, ImageSize, Role};
 use sparsight_pipeline::{Observer, Session, skip_unreadable};
 use sparsight_report::Table;
 
@@ -58,19 +59,25 @@ impl Check {
         let (conflicts, copies): (Vec<_>, Vec<_>) =
             dataset.duplicates().into_iter().partition(|group| dataset.is_disputed(group));
         let [conflicts, copies] = [conflicts, copies].map(|groups| groups.iter().map(names).collect::<Vec<_>>());
+        let sizes = |split: &GivenSplit| {
+            [Role::Train, Role::Val, Role::Test]
+                .map(|role| samples.iter().filter(|sample| split.roles[sample.row] == Some(role)).count())
+        };
+        let splits: Vec<_> = given.iter().map(sizes).collect();
+        let groups = samples.iter().filter_map(|sample| sample.group).collect::<HashSet<_>>().len();
+        let notes = [notes.clone(), dataset.split_notes()].concat();
         let summary = json!({
-            "layout": layout, "images": samples.len(), "splits": given.len(), "grey": grey,
+            "layout": layout, "images": samples.len(), "splits": splits, "groups": groups, "grey": grey,
             "classes": classes.iter().zip(&counts).map(|(name, count)| json!({ "name": name, "images": count })).collect::<Vec<_>>(),
             "sizes": { "smallest": smallest, "median": median, "largest": largest },
             "duplicates": copies, "conflicts": conflicts, "skipped": skipped, "notes": notes,
         });
         let rows = classes.iter().zip(&counts).map(|(name, count)| [name.clone(), count.to_string()]);
-        let mut text = format!(
-            "Layout: {layout}\n{} images in {} classes, with {} split(s) of their own\n",
-            samples.len(),
-            classes.len(),
-            given.len()
-        );
+        let mut text =
+            format!("Layout: {layout}\n{} images in {} classes and {groups} groups\n", samples.len(), classes.len());
+        for [train, val, test] in splits {
+            text += &format!("Brings a split of {train} training, {val} validation and {test} test images\n");
+        }
         if let [Some([a, b]), Some([c, d]), Some([e, f])] = [smallest, median, largest] {
             text += &format!("Sizes from {a}×{b} over a median of {c}×{d} to {e}×{f}; {grey} images are grey\n");
         }

@@ -25,7 +25,11 @@ pub fn to_eight_bits(image: DynamicImage, is_premultiplied: bool) -> DynamicImag
             _ => return image.into_rgb8().into(),
         },
     };
-    match colour.has_color() {
+    from_bytes(width, height, colour.has_color(), values)
+}
+
+pub fn from_bytes(width: u32, height: u32, has_colour: bool, values: Vec<u8>) -> DynamicImage {
+    match has_colour {
         true => RgbImage::from_raw(width, height, values).unwrap_or_default().into(),
         false => GrayImage::from_raw(width, height, values).unwrap_or_default().into(),
     }

@@ -7,7 +7,9 @@ mod size;
 use std::io::Cursor;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::{U8, U8x3};
+use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 use ndarray::Array3;
@@ -100,10 +102,10 @@ impl Original {
             (width, height) = (height, width);
         }
         if (width, height) != (pixels.width(), pixels.height()) {
-            let mut resized = DynamicImage::new(width, height, pixels.color());
-            let bicubic = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom));
-            Resizer::new().resize(&pixels, &mut resized, &bicubic)?;
-            pixels = resized;
+            pixels = match pixels.color().has_color() {
+                true => resize::<U8x3>(&pixels, width, height)?,
+                false => resize::<U8>(&pixels, width, height)?,
+            };
         }
         pixels.apply_orientation(orientation);
         Ok(match pixels {
@@ -113,6 +115,15 @@ impl Original {
             colour => colour.into_rgb8(),
         })
     }
+}
+
+/// Naming the two pixel types spares compiling the resizer for a dozen others.
+fn resize<P: PixelTrait>(pixels: &DynamicImage, width: u32, height: u32) -> Decoded<DynamicImage> {
+    let mut bytes = vec![0; width as usize * height as usize * P::size()];
+    let source = TypedImageRef::<P>::from_buffer(pixels.width(), pixels.height(), pixels.as_bytes())?;
+    let bicubic = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom));
+    Resizer::new().resize_typed(&source, &mut TypedImage::<P>::from_buffer(width, height, &mut bytes)?, &bicubic)?;
+    Ok(depth::from_bytes(width, height, pixels.color().has_color(), bytes))
 }
 
 /// A decoder's panic costs one image.

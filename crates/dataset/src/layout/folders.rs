@@ -1,6 +1,6 @@
 //! One folder for each class, perhaps within `train`, `val` and `test`, perhaps within wrappers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{Entry, Found, flat, relative};
@@ -35,8 +35,11 @@ impl<'a> Branch<'a> {
         (2 * only.loose().count() < only.images.len()).then_some(only)
     }
 
+    /// The role that its name is. A folder of folders may also have it as a word, as in `seg_train` and `test_set`.
     fn role(&self) -> Option<Role> {
-        Role::parse(&file_name(&self.path))
+        let name = file_name(&self.path);
+        let is_nested = || self.loose().count() == 0;
+        Role::parse(&name).or_else(|| name.split(['_', '-', ' ']).find_map(Role::parse).filter(|_| is_nested()))
     }
 }
 
@@ -83,6 +86,10 @@ fn skip_loose(branch: &Branch, found: &mut Found) {
 fn is_split(children: &[Branch]) -> Result<bool> {
     let parts = children.iter().filter(|child| child.role().is_some()).count();
     let Some(train) = children.iter().find(|child| child.role() == Some(Role::Train)) else { return Ok(false) };
+    // Among other folders, `toy train` and `test tube` are classes.
+    if parts < children.len() && Role::parse(&file_name(&train.path)).is_none() {
+        return Ok(false);
+    }
     let classes = train.children().len();
     if classes == 0 && parts == children.len() && parts > 1 {
         return Err(Error::file(&train.path, UNLABELLED));
@@ -120,6 +127,13 @@ fn add_parts(top: &Branch, mut parts: Vec<Branch>, listing: &Listing, found: &mu
 fn add_classes(branch: &Branch, role: Option<Role>, listing: &Listing, found: &mut Found) {
     skip_loose(branch, found);
     let classes = branch.children();
+    let mut spellings = BTreeMap::new();
+    for name in classes.iter().map(|class| file_name(&class.path)) {
+        let twin = spellings.insert(name.trim().to_lowercase(), name.clone());
+        found.notes.extend(twin.map(|twin| {
+            format!("the folders '{twin}' and '{name}' are taken as different classes; merge them if they are one")
+        }));
+    }
     let used: BTreeSet<_> = classes.iter().map(|class| &class.path).collect();
     let empty = listing.folders.iter().filter(|folder| folder.parent() == Some(&branch.path) && !used.contains(folder));
     found.skipped.extend(empty.map(|folder| (folder.clone(), "holds no images, so it is no class".to_owned())));

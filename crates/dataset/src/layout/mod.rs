@@ -34,7 +34,7 @@ struct Found {
 
 pub fn read(data: &Path) -> Result<Dataset> {
     if data.is_file() {
-        return index(data, data.parent().unwrap_or(Path::new("")), sheet::read(data)?);
+        return index(data, folder_of(data), sheet::read(data)?);
     }
     if !data.is_dir() {
         return Err(Error::file(
@@ -46,6 +46,10 @@ pub fn read(data: &Path) -> Result<Dataset> {
     let mut found = folders::read(data, &listing)?;
     found.skipped.extend(listing.skipped);
     index(data, data, found)
+}
+
+fn folder_of(table: &Path) -> &Path {
+    table.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn index(data: &Path, root: &Path, found: Found) -> Result<Dataset> {

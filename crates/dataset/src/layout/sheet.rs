@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Entry, Found};
+use super::{Entry, Found, folder_of};
 use crate::given::Role;
 use crate::listing::extension;
 use crate::table::{PATH, Table, tidy_path};
@@ -20,8 +20,12 @@ pub fn read(path: &Path) -> Result<Found> {
     if !["csv", "tsv", "txt", "tab"].contains(&extension(path).as_str()) {
         return Err(Error::file(path, "is neither a folder nor a CSV file; unpack an archive, or save a sheet as CSV"));
     }
-    let (table, root) = (Table::read(path, COLUMNS)?, path.parent().unwrap_or(Path::new("")));
+    let (table, root) = (Table::read(path, COLUMNS)?, folder_of(path));
     let mut found = Found { description: "a table of paths and labels".to_owned(), ..Found::default() };
+    if !table.others.is_empty() {
+        let hint = "only `split` and `group` bear on the splits, so call a column of parts or patients `group`";
+        found.notes.push(format!("the columns {} are ignored; {hint}", table.others.join(", ")));
+    }
     let has_split = table.rows().any(|(_, [.., split, _])| split.is_some_and(|split| !split.is_empty()));
     for (line, cells) in table.rows() {
         let fail = |problem: String| Error::file(path, format_args!("line {line}: {problem}"));

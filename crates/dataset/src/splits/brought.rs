@@ -39,14 +39,20 @@ pub fn plan(dataset: &Dataset, protocol: &Protocol) -> Result<Plan> {
             sample.name
         )));
     }
-    notes.extend(leaks(dataset));
+    notes.extend(dataset.split_notes());
     let source = if brought == 1 { "the split".to_owned() } else { format!("the {brought} splits") };
     let description =
         format!("{rounds} round(s) on {source} that the data brings{}", describe_sizes(&protocol.train, protocol));
     Ok(Plan { splits, seed: protocol.seed, description, pinned: protocol.pool.clone(), notes })
 }
 
-/// What lies on both sides of a split, or under two labels.
+impl Dataset {
+    /// What lies on both sides of a split that the data brings, under two labels, or in none of those splits.
+    pub fn split_notes(&self) -> Vec<String> {
+        if self.given.is_empty() { Vec::new() } else { leaks(self) }
+    }
+}
+
 fn leaks(dataset: &Dataset) -> Vec<String> {
     let straddles = |members: &[usize]| {
         dataset.given.iter().any(|given| {
@@ -70,6 +76,15 @@ fn leaks(dataset: &Dataset) -> Vec<String> {
     for (index, sample) in dataset.samples.iter().enumerate() {
         sample.group.into_iter().for_each(|group| groups.entry(group).or_default().push(index));
     }
+    let unused = dataset.samples.iter().filter(|sample| {
+        dataset.given.iter().all(|given| given.roles[sample.row].is_none() && !given.codebook.contains(&sample.row))
+    });
+    notes.extend(
+        unused
+            .clone()
+            .next()
+            .map(|first| format!("{} image(s) are in no split, such as {}", unused.count(), first.name)),
+    );
     let split_groups = groups.values().filter(|members| straddles(members));
     notes.extend(split_groups.map(|members| {
         format!("the group of {} lies on both sides of the data's own split", dataset.samples[members[0]].name)

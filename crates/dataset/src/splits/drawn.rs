@@ -108,12 +108,14 @@ impl Drawing<'_> {
         }
         let cap = vec![self.protocol.test_cap.unwrap_or(usize::MAX); wanted.len()];
         reserved.iter().chain(tested.iter().rev()).for_each(|unit| _ = fill(&mut test, &cap, unit));
-        let lacks =
-            |class: &usize| train[*class].is_empty() || test[*class].is_empty() && self.protocol.folds.is_none();
+        let lacks = |class: &usize| train[*class].is_empty() || test[*class].is_empty();
         if let Some(class) = (0..wanted.len()).find(lacks) {
-            let class = &self.dataset.classes[class];
+            // A round without a class would be scored on the others alone, which flatters it.
+            let (class, remedy) =
+                (&self.dataset.classes[class], self.protocol.folds.map_or("", |_| ", or lower --folds"));
             return Err(Error::Split(format!(
-                "class '{class}' lies in too few groups outside the codebooks' images to both train and test on; add images of other groups"
+                "class '{class}' has too few images or groups outside the codebook pool to be trained and tested on in \
+                 every round; add some{remedy}"
             )));
         }
         let size = train.iter().map(Vec::len).min().unwrap_or(0);

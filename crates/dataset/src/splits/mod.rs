@@ -214,7 +214,14 @@ impl Dataset {
         let short: Vec<_> =
             classes.iter().map(Vec::len).zip(&self.classes).filter(|(count, _)| *count < needed).collect();
         let Some((count, class)) = short.iter().min() else { return Ok(()) };
-        let others = if short.len() > 1 { format!(" ({} classes are too small)", short.len()) } else { String::new() };
+        let mut others =
+            if short.len() > 1 { format!(" ({} classes are too small)", short.len()) } else { String::new() };
+        let is_own = |index: &usize| self.classes[self.samples[*index].label] == **class;
+        if let Some(copies) =
+            self.duplicates().iter().find(|copies| self.is_disputed(copies) && copies.iter().any(is_own))
+        {
+            others += &format!(", and an image under different labels does not count ({})", self.names(copies));
+        }
         Err(Error::Split(format!(
             "class '{class}' has {count} {kind}, and needs {needed}: {purpose}{others}; add images, remove the \
              class, or lower --train or --val"

@@ -133,6 +133,13 @@ fn require_known(given: &Table, resolved: &Table, prefix: &str) -> Result<()> {
     for (key, value) in given {
         match (value, resolved.get(key)) {
             (_, None) => {
+                let below = leaves(resolved).into_iter().find(|(path, _)| path.last() == Some(&key.as_str()));
+                if let Some((path, _)) = below {
+                    return Err(unknown(
+                        &format!("{prefix}{key}"),
+                        &format!("did you mean '{prefix}{}'?", path.join(".")),
+                    ));
+                }
                 let known: Vec<_> = resolved.keys().map(String::as_str).collect();
                 return Err(unknown(&format!("{prefix}{key}"), &suggest(key, &known)));
             }

@@ -18,7 +18,8 @@ use crate::page::{MARK, render};
 use crate::plot::{Plot, Series, Style};
 use crate::{Results, Table};
 
-const COLUMNS: [&str; 9] = ["run", "differs in", "train", "rounds", "accuracy", "std", "difference", "95% from", "to"];
+const COLUMNS: [&str; 10] =
+    ["run", "differs in", "train", "rounds", "accuracy", "std", "shared", "difference", "95% from", "to"];
 const LEGEND: &str = "Mean per-class accuracy in percent. A difference is from the first run, on the splits that the two share, \
     and is empty where they share none. Its interval is over those splits, or over the test images if there is one split.";
 /// The settings that a row names.
@@ -66,12 +67,17 @@ impl Comparison {
                 paired: first.as_ref().and_then(|first| rounds.difference(first, accuracy.train)),
                 accuracy,
             };
+            // A recipe that has been edited out of shape costs only its settings.
+            let mut settings = Recipe::parse(&read_text(&folder.join(RECIPE))?, &[])
+                .map(|recipe| recipe.settings())
+                .unwrap_or_default();
+            settings.extend([
+                ("images".to_owned(), results.dataset.images.to_string()),
+                ("seed".to_owned(), results.seed.to_string()),
+            ]);
             runs.push(Compared {
                 name: last_name(folder).filter(|_| are_distinct).unwrap_or_else(|| folder.display().to_string()),
-                // A recipe that has been edited out of shape costs only this column.
-                settings: Recipe::parse(&read_text(&folder.join(RECIPE))?, &[])
-                    .map(|recipe| recipe.settings())
-                    .unwrap_or_default(),
+                settings,
                 results: results.results.into_iter().map(row).collect(),
             });
             first.get_or_insert(rounds);
@@ -95,9 +101,10 @@ impl Comparison {
                 let texts =
                     [run.name.clone(), settings.clone(), accuracy.train.to_string(), accuracy.rounds.len().to_string()];
                 let own = [accuracy.mean, accuracy.std].map(|value| format!("{value:.2}"));
+                let shared = paired.map(|paired| paired.splits.to_string()).unwrap_or_default();
                 let paired =
                     paired.map(|paired| [paired.mean, paired.low, paired.high].map(|value| format!("{value:+.2}")));
-                texts.into_iter().chain(own).chain(paired.unwrap_or_default())
+                texts.into_iter().chain(own).chain([shared]).chain(paired.unwrap_or_default())
             })
         });
         Table::new(COLUMNS, 2).with(rows)
