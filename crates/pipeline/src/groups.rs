@@ -59,11 +59,7 @@ impl Group {
                 split.train.len() + split.val.len() + split.test.len(),
             )
         };
-        let is_large = |split: &Split| {
-            std::env::var_os("TMPSTREAM").is_some()
-                || split.train.len() > Svm::GRAM_LIMIT
-                || alone(split) > SHARED_BYTES
-        };
+        let is_large = |split: &Split| split.train.len() > Svm::GRAM_LIMIT || alone(split) > SHARED_BYTES;
         let needs_kernels = !(is_linear && splits.iter().any(is_large));
         if let Some(split) = splits.iter().find(|split| needs_kernels && alone(split) > LIMIT_BYTES) {
             return Err(Error::Job(format!(
