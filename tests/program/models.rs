@@ -93,10 +93,8 @@ fn stored_models_keep_their_answers() {
         let answers = sandbox.json(&format!("predict {name}.model query.png --top 3"));
         for (now, then) in list(&answers[0]["top"]).iter().zip(list(&recorded[0]["top"])) {
             assert_eq!(now["label"], then["label"]);
-            // The edge directions of geometric blur are good to 0.003, which this tiny model's inverse magnifies.
-            let tolerance = if name == "representation" { 0.025 } else { 0.01 };
             assert!(
-                (now["score"].as_f64().unwrap() - then["score"].as_f64().unwrap()).abs() < tolerance,
+                (now["score"].as_f64().unwrap() - then["score"].as_f64().unwrap()).abs() < 0.01,
                 "{name}: {now} {then}"
             );
         }
