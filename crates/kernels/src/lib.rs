@@ -53,7 +53,7 @@ impl Comparison {
         match self {
             Self::Linear => Ok(()),
             Self::Intersection | Self::Chi2 => require(
-                vectors.fold(true, |all, &value| all & (value >= 0.0) & (value < 1e18)),
+                vectors.fold(true, |all, value| all & (0.0..1e18).contains(value)),
                 "the vectors",
                 "0 or more, and finite",
                 "others",

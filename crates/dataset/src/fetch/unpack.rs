@@ -41,7 +41,8 @@ fn unpack_tar(stream: impl Read, folder: &Path) -> io::Result<()> {
         let mut entry = entry?;
         // Old archives mark a folder only by the slash that ends its name.
         if entry.header().entry_type().is_file() && !entry.path_bytes().ends_with(b"/") {
-            write(folder, &entry.path()?.into_owned(), &mut entry)?;
+            let name = entry.path()?.into_owned();
+            write(folder, &name, &mut entry)?;
         }
     }
     Ok(())
