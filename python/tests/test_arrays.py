@@ -44,7 +44,9 @@ def test_joint_codes_are_optimal_and_follow_a_dictionary_changed_in_place():
 def test_learning_finds_planted_atoms(joint):
     planted, random = np.eye(16)[:4], np.random.default_rng(0)
     cells = [planted[index % 4] + random.normal(0, 0.03, (10, 16)) for index in range(80)]
-    atoms = sparsight.learn_dictionary(cells if joint else np.vstack(cells), 6, lam=0.3, joint=joint, epochs=5)
+    # A cell's ten descriptors share one penalty.
+    samples, lam = (cells, 3.0) if joint else (np.vstack(cells), 0.3)
+    atoms = sparsight.learn_dictionary(samples, 6, lam=lam, joint=joint, epochs=5)
     assert abs(planted @ atoms.T).max(axis=1).min() > 0.98
 
 
@@ -86,6 +88,8 @@ def test_wrong_input_is_a_value_error(wrong):
 
 
 def test_another_thread_runs_meanwhile_and_ctrl_c_ends_endless_work():
+    # A shell starts background jobs with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         sparsight.learn_dictionary(unit_rows(0, 1000), 32, epochs=10**9)
