@@ -12,6 +12,7 @@ use sparsight_math::matrix::{normalize_rows, row, rows_mut};
 use sparsight_math::vector::dispatch;
 use sparsight_math::{Result, require_range};
 
+use crate::sift::eighths_of_a_turn;
 use crate::{Descriptors, Extract, filter, planes};
 
 /// The radius and the number of samples of each ring.
@@ -113,10 +114,9 @@ impl GeometricBlur {
                 || mark_ridges(around, dx, dy, &mut is_ridge),
             );
             edges.extend((0..width).filter(|&x| is_ridge[x]).map(|x| {
-                // Stored matching kernels magnify small errors, so SIFT's quick angle will not do.
-                let (strength, half_turns) = (strengths[[y, x]], 2.0 * dy[x].atan2(dx[x]) / TAU);
+                let (strength, turn) = (strengths[[y, x]], dy[x].signum());
                 let weight = if self.power == 0.5 { strength.sqrt() } else { strength.powf(self.power as f32) };
-                Edge { place: [y, x], strength, weight, direction: half_turns.rem_euclid(1.0) * ORIENTATIONS as f32 }
+                Edge { place: [y, x], strength, weight, direction: eighths_of_a_turn(turn * dx[x], turn * dy[x]) }
             }));
         }
         edges.sort_unstable_by_key(|edge| {

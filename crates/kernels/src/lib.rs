@@ -20,12 +20,16 @@ use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sparsight_math::int8::UnitSet;
-use sparsight_math::{Result, int16, mirror_lower, require, require_finite};
+use sparsight_math::{Result, int16, mirror_lower, require, require_finite, set_product};
 
 pub use scale::Scale;
 
 /// Columns in one parallel piece of work.
 const PANEL: usize = 256;
+
+/// Vectors of this length multiply in 16 bits. Shorter ones often have a singular kernel, whose inverse would magnify the
+/// rounding.
+const LONG: usize = 2048;
 
 /// A way to compare two vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +82,7 @@ impl Comparison {
         panels.with_max_len(1).try_for_each(|(mut out, columns)| {
             self.check(columns)?;
             match self {
+                Self::Linear if rows.ncols() < LONG => set_product(out, rows, columns.t()),
                 Self::Linear => int16::add_inner_products(out, rows, columns),
                 Self::Intersection => additive::intersection(out, rows, columns),
                 Self::Chi2 => additive::chi2(out, rows, columns),

@@ -11,6 +11,7 @@ use ndarray::ArrayView3;
 use serde::{Deserialize, Serialize};
 use sparsight_math::{Result, require_range};
 
+pub(crate) use self::orientation::eighths_of_a_turn;
 use crate::{Colour, Descriptors, Extract, grid};
 
 /// How derivatives are taken.

@@ -91,7 +91,7 @@ fn share_linearly<const UNSIGNED: bool>(magnitudes: &mut [f32], dx: &mut [f32], 
 
 /// The angle of (x, y) from 0 to 8, within 0.003, without branches.
 #[inline(always)]
-fn eighths_of_a_turn(x: f32, y: f32) -> f32 {
+pub fn eighths_of_a_turn(x: f32, y: f32) -> f32 {
     let steep = y.abs() > x.abs();
     let (small, large) = if steep { (x.abs(), y.abs()) } else { (y.abs(), x.abs()) };
     let ratio = small / (large + 1e-30);
