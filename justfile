@@ -46,7 +46,7 @@ bench-jobs images +names="threads predict sizes cluster scale kernels": peers
 
 # Time the stages with narrower instructions, and the factorisations with the system's OpenBLAS.
 bench-paths images:
-    SPARSIGHT_SIMD=portable cargo bench --bench stages -- "$1" target/bench descriptors lasso centres fisher
+    SPARSIGHT_SIMD=portable cargo bench --bench stages -- "$1" target/bench descriptors lasso centres fisher joint
     {{ one_thread }} cargo bench --features lapack --bench stages -- "$1" target/bench none
 
 # The accuracy tables and their plot. DATA holds caltech101 and flowers17.

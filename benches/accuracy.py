@@ -5,6 +5,7 @@ DATA holds the folders caltech101 and flowers17.
 """
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,8 @@ RUNS: dict[str, dict[str, list[object]]] = {
 
 
 def run(data: str, preset: str, *options: object) -> Any:
-    protocol = ["--test-cap", 50] if data == "caltech101" else []
-    for option, value in [("--train", "15,30"), ("--rounds", "20")]:
+    protocol = []
+    for option, value in [("--train", "15,30"), ("--rounds", "20"), ("--test-cap", "50")]:
         protocol += [option, value] if data == "caltech101" and option not in options else []
     return program("run", DATA / data, "--preset", preset, *protocol, *options, "-o", OUT / f"{data}-{preset}").result
 
@@ -55,7 +56,12 @@ def ablations(result: Any) -> None:
 def papers() -> None:
     header("Training images", *map(str, range(5, 35, 5)))
     row("`slsc`", *map(spread, run("caltech101", "slsc", "--train", "5,10,15,20,25,30")["results"]))
-    ablations(run("caltech101", "lc-mtjsr", "--train", 15, "--rounds", 5))
+    kernel_run = partial(run, "caltech101", "lc-mtjsr", "--train", 15)
+    ablations(kernel_run("--rounds", 5))
+    sgd = ["--set", "classifier.solver=sgd", "--set", "classifier.lambda=0.001"]
+    row("By SGD", "All", spread(kernel_run("--rounds", 5, *HEADLINE_ONLY, *sgd)["results"][0]))
+    # The paper validates on 15 images a class, and tests on all the rest.
+    ablations(kernel_run("--rounds", 3, "--val", 15, "--test-cap", 1000, *HEADLINE_ONLY, *EACH_CHANNEL))
     for preset in ("lc-mtjsr-flowers", "default", "fast"):
         ablations(run("flowers17", preset, *EACH_CHANNEL))
 

@@ -86,3 +86,13 @@ def test_failures_are_ordinary_exceptions(labelled):
         classifier.predict(["absent.png"])
     with pytest.raises(ValueError, match="not a model"):
         classifier.save("small.toml")
+
+
+def test_notes_are_warnings_and_progress_is_not(data, labelled, caplog):
+    caplog.set_level("INFO", "sparsight")
+    sparsight.ImageClassifier(config="small.toml", settings={"classifier.epochs": 1}).fit(*labelled)
+    sparsight.call("run", data, config="small.toml", rounds=1)
+    levels = {
+        record.levelname: word for record in caplog.records for word in ("converge", "report") if word in record.message
+    }
+    assert levels == {"WARNING": "converge", "INFO": "report"}

@@ -136,6 +136,22 @@ fn scores_are_probabilities_with_a_threshold_and_labelled_folders_get_an_accurac
 }
 
 #[test]
+fn a_table_lists_the_images_to_predict_with_or_without_their_labels() {
+    let sandbox = Sandbox::new();
+    sandbox.json("train data --config small.toml -o model");
+    sandbox.write("data/bare.csv", "File name\nfigure-002/0000.png\n\nfigure-000/0001.png\n");
+    let rows = ["figure-002\\0000.png;FIGURE-002", "figure-000/0001.png;figure-001", "figure-001/0002.png;"];
+    sandbox.write("data/labelled.CSV", format!("Image\r\nPath;Class\r\n{}", rows.join("\r\n")));
+    for table in ["bare.csv", "labelled.CSV"] {
+        let answers = sandbox.json(&format!("predict model data/{table}"));
+        assert_eq!([&answers[0]["label"], &answers[1]["label"]], ["figure-002", "figure-000"]);
+    }
+    assert!(sandbox.run("predict model data/labelled.CSV").err.contains("50.00% of 2 images"));
+    sandbox.write("headless.csv", "data/figure-002/0000.png\n");
+    sandbox.refuses("predict model headless.csv", 1, "no header with the column path");
+}
+
+#[test]
 fn a_rare_class_is_found_as_often_as_a_common_one() {
     let sandbox = Sandbox::new();
     sandbox.json("dataset synth parts --classes 2 --images 400 --side 24 --seed 3");

@@ -44,6 +44,9 @@ fn a_sweep_shares_its_stages_and_ends_in_a_paired_comparison() {
     let gain = last["mean"].as_f64().unwrap() - first["mean"].as_f64().unwrap();
     assert!((last["paired"]["mean"].as_f64().unwrap() - gain).abs() < 1e-9 && last["paired"]["splits"] == 5);
 
+    let smaller = sandbox.run("sweep data --config small.toml --train 2 --vary classifier.c=1,2 -o grid");
+    assert!(smaller.err.contains("an earlier sweep left run-3, run-4"), "{}", smaller.err);
+
     sandbox.json("run data --config small.toml --train 2 --seed 1 -o =other_seed");
     assert!(sandbox.json("compare grid/run-1 =other_seed -o both")["runs"][1]["results"][0]["paired"].is_null());
     for (extension, name) in [

@@ -75,6 +75,7 @@ fn the_cache_is_verified_and_pruned_by_age_and_size_and_strangers_stay() {
     let long_ago = SystemTime::now() - Duration::from_secs(40 * 86_400);
     std::fs::File::open(&features[1]).unwrap().set_modified(long_ago).unwrap();
     assert_eq!(sandbox.json("cache prune --older-than 30d")["removed"], 1);
+    sandbox.refuses("cache prune --max-size 5", 2, "with its unit");
     sandbox.json("cache prune --max-size 20kB");
     assert!(sandbox.json("cache list")["bytes"].as_u64().unwrap() <= 20_000);
     sandbox.json("cache prune --all");

@@ -16,9 +16,13 @@ fn clouds(seed: u64, classes: usize, each: usize, dimensions: usize) -> (Array2<
 #[test]
 fn the_primal_gradient_vanishes_in_both_spaces() {
     // Few dimensions take the solver through vectors, many through the Gram matrix; 70 classes make two groups.
-    for (classes, each, dimensions, loss) in
-        [(3, 70, 5, Loss::SquaredHinge), (70, 2, 80, Loss::SquaredHinge), (3, 70, 5, Loss::Squared)]
-    {
+    // With 20 classes, few of a block's coefficients change.
+    for (classes, each, dimensions, loss) in [
+        (3, 70, 5, Loss::SquaredHinge),
+        (70, 2, 80, Loss::SquaredHinge),
+        (3, 70, 5, Loss::Squared),
+        (20, 10, 30, Loss::SquaredHinge),
+    ] {
         let (vectors, of) = clouds(1, classes, each, dimensions);
         let svm = Svm { c: 0.7, loss, tolerance: 1e-4, ..Svm::default() };
         let outcome = svm.fit_linear(vectors.view(), &Labels::new(of.clone(), classes).unwrap(), 0).unwrap();

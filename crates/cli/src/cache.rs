@@ -34,7 +34,7 @@ pub enum Command {
 #[command(group = ArgGroup::new("limit").required(true).multiple(true))]
 pub struct Prune {
     /// Keep at most this much, such as 5GB
-    #[arg(long, value_name = "SIZE", group = "limit")]
+    #[arg(long, value_name = "SIZE", group = "limit", value_parser = size)]
     max_size: Option<ByteSize>,
     /// Remove what has not been used for this long, such as 30d or 12h
     #[arg(long, value_name = "AGE", group = "limit", value_parser = humantime::parse_duration)]
@@ -45,6 +45,12 @@ pub struct Prune {
     /// Only say what would be removed
     #[arg(long)]
     dry_run: bool,
+}
+
+/// A bare 5 would mean bytes and empty the cache, where gigabytes were surely meant.
+fn size(text: &str) -> Result<ByteSize, &'static str> {
+    let has_unit = text.trim_end().ends_with(char::is_alphabetic);
+    text.trim().parse().ok().filter(|_| has_unit).ok_or("give a size with its unit, such as 5GB or 500MB")
 }
 
 fn age(entry: &Entry) -> Duration {

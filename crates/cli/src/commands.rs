@@ -26,8 +26,8 @@ pub struct Arguments {
 
 #[derive(Args)]
 pub struct General {
-    /// Where computed stages are kept [default: the user's cache folder]
-    #[arg(long, global = true, env = "SPARSIGHT_CACHE", value_name = "DIR", help_heading = "General")]
+    /// Where computed stages are kept [default: $SPARSIGHT_CACHE, or the user's cache folder]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "General")]
     pub cache: Option<PathBuf>,
     /// How many threads to use [default: one for each core]
     #[arg(long, global = true, value_name = "N", help_heading = "General")]
@@ -65,7 +65,7 @@ pub enum Command {
     /// Fit a recipe on every image and write one self-contained model
     #[command(after_help = "Example:\n  sparsight train photos -o photos.model")]
     Train(train::Train),
-    /// Classify image files or folders
+    /// Classify image files, folders, or the images that a CSV file lists
     #[command(after_help = "Examples:
   sparsight predict photos.model new/ --top 3
   sparsight predict photos.model new/ --threshold 0.8 --csv answers.csv")]

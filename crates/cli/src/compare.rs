@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
+use sparsight_pipeline::Observer;
 use sparsight_report::Comparison;
 
 use crate::console::Console;

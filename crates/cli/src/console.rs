@@ -37,7 +37,7 @@ impl<'a> Console<'a> {
     /// Reports a failure that the command goes on from, and that makes its exit status 1.
     pub fn fail(&self, cause: impl std::fmt::Display) {
         self.has_failed.store(true, Ordering::Relaxed);
-        self.say(&format!("error: {cause}"));
+        self.warn("error", &cause.to_string());
     }
 
     pub fn has_failed(&self) -> bool {
@@ -50,10 +50,15 @@ impl<'a> Console<'a> {
     }
 
     /// Writes a line to standard error, which is no reason to stop if it is closed.
-    pub fn say(&self, line: &str) {
+    fn print(&self, line: &str) {
+        self.bar.suspend(|| writeln!(io::stderr(), "{}", printable(line))).ok();
+    }
+
+    /// Writes a note or an error, under that heading.
+    fn warn(&self, heading: &str, text: &str) {
         match self.outlet {
-            Outlet::Caller(observer, _) => observer.note(line),
-            _ => drop(self.bar.suspend(|| writeln!(io::stderr(), "{}", printable(line)))),
+            Outlet::Caller(observer, _) => observer.note(text),
+            _ => self.print(&format!("{heading}: {text}")),
         }
     }
 
@@ -98,8 +103,15 @@ impl Observer for Console<'_> {
         self.say(&format!("{name:24} {computed:>6} computed {cached:>6} cached {seconds:>8.1} s"));
     }
 
+    fn say(&self, line: &str) {
+        match self.outlet {
+            Outlet::Caller(observer, _) => observer.say(line),
+            _ => self.print(line),
+        }
+    }
+
     fn note(&self, text: &str) {
-        self.say(&format!("note: {text}"));
+        self.warn("note", text);
     }
 
     fn is_interrupted(&self) -> bool {

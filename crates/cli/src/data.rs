@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::json;
 use sparsight_cache::Cache;
 use sparsight_dataset::{Dataset, Plan};
-use sparsight_pipeline::{Error, Job, Manifest, Recipe, Session, Step, skip_unreadable};
+use sparsight_pipeline::{Error, Job, Manifest, Observer, Recipe, Session, Step, skip_unreadable};
 
 use crate::console::Console;
 use crate::options::{Experiment, StageOptions};
@@ -54,7 +54,7 @@ impl Data {
         let cache = places::open_cache(cache, Some(&self.path))?;
         skip_unreadable(&mut self.dataset, &recipe.image, &Session::new(&cache, console))?;
         if let Some(manifest) = self.named.as_ref().filter(|manifest| manifest.images != self.dataset.samples.len()) {
-            console.say(&format!("note: a whole copy of this data set has {} images", manifest.images));
+            console.note(&format!("a whole copy of this data set has {} images", manifest.images));
         }
         Ok(cache)
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use sparsight_dataset::{Input, Listing};
+use sparsight_dataset::{Input, Listing, is_table, listed_images};
 use sparsight_pipeline::{Model, Observer};
 
 use crate::console::Console;
@@ -13,31 +13,37 @@ use crate::console::Console;
 pub struct Inputs {
     /// A file that `train` wrote
     model: PathBuf,
-    /// Image files, or folders to search for them
+    /// Image files, folders to search for them, or CSV files that list them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
 
 pub struct Images {
     pub files: Vec<PathBuf>,
-    /// For each file that was found in a folder with the name of one of the model's classes, that class.
+    /// For each file whose folder or row names one of the model's classes, that class.
     pub truths: Vec<Option<usize>>,
 }
 
 impl Images {
+    fn add(&mut self, truth: Option<usize>, file: PathBuf) {
+        self.truths.push(truth);
+        self.files.push(file);
+    }
+
     pub fn inputs(&self) -> Vec<Input> {
         self.files.iter().cloned().map(Input::File).collect()
     }
 }
 
+fn class_named(name: &str, classes: &[String]) -> Option<usize> {
+    let exact = classes.iter().position(|class| class == name);
+    exact.or_else(|| classes.iter().position(|class| class.to_lowercase() == name.to_lowercase()))
+}
+
 /// The class that the outermost such folder from `top` down to `file` names. A folder called `train` that holds class
 /// folders is no class of trains.
 fn truth(file: &Path, top: &Path, classes: &[String]) -> Option<usize> {
-    let class_of = |folder: &Path| {
-        let name = folder.file_name()?.to_string_lossy();
-        let exact = classes.iter().position(|class| *class == name);
-        exact.or_else(|| classes.iter().position(|class| class.to_lowercase() == name.to_lowercase()))
-    };
+    let class_of = |folder: &Path| class_named(&folder.file_name()?.to_string_lossy(), classes);
     let named: Vec<usize> =
         file.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).filter_map(class_of).collect();
     named.iter().rfind(|&&class| !classes[class].eq_ignore_ascii_case("train")).or(named.first()).copied()
@@ -47,18 +53,18 @@ impl Inputs {
     pub fn open(&self, console: &Console) -> Result<(Model, Images)> {
         let (model, mut images) = (Model::load(&self.model)?, Images { files: Vec::new(), truths: Vec::new() });
         for path in &self.paths {
-            if !path.is_dir() {
-                images.files.push(path.clone());
-                images.truths.push(None);
-                continue;
+            if path.is_dir() {
+                let Listing { images: files, skipped, .. } = Listing::of(path)?;
+                skipped
+                    .iter()
+                    .for_each(|(file, reason)| console.note(&format!("skipped {}: {reason}", file.display())));
+                files.into_iter().for_each(|file| images.add(truth(&file, path, model.classes()), file));
+            } else if is_table(path) {
+                let rows = listed_images(path)?.into_iter();
+                rows.for_each(|(file, label)| images.add(class_named(&label, model.classes()), file));
+            } else {
+                images.add(None, path.clone());
             }
-            let listing = Listing::of(path)?;
-            listing
-                .skipped
-                .iter()
-                .for_each(|(file, reason)| console.note(&format!("skipped {}: {reason}", file.display())));
-            images.truths.extend(listing.images.iter().map(|file| truth(file, path, model.classes())));
-            images.files.extend(listing.images);
         }
         if images.files.is_empty() {
             bail!("{} holds no images; give image files, or a folder with some", self.paths[0].display());

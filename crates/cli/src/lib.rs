@@ -67,13 +67,13 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     match outcome {
         Ok(()) => u8::from(console.has_failed()),
         Err(error) => {
-            console.say(&format!("error: {error:#}"));
+            console.fail(format_args!("{error:#}"));
             if is_wrong_call(&error) { 2 } else { 1 }
         }
     }
 }
 
-/// Runs a command for another program, and returns what `--json` would print. `observer` hears its messages as notes.
+/// Runs a command for another program, and returns what `--json` would print. `observer` hears its messages.
 pub fn call(words: impl IntoIterator<Item = OsString>, observer: &dyn Observer) -> Result<Value> {
     let result = OnceLock::new();
     execute(&parse(words)?, &Console::new(Outlet::Caller(observer, &result)))?;

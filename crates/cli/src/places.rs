@@ -7,16 +7,21 @@ use sparsight_cache::Cache;
 
 use crate::WrongCall;
 
+/// The folder that `variable` names, or else ours in one of the user's.
+fn home(variable: &str, users: Option<PathBuf>) -> Option<PathBuf> {
+    let named = std::env::var_os(variable).filter(|folder| !folder.is_empty());
+    named.map(PathBuf::from).or_else(|| Some(users?.join("sparsight")))
+}
+
 /// Where public data sets lie.
 pub fn data_home() -> Result<PathBuf> {
-    let home =
-        std::env::var_os("SPARSIGHT_DATA").map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("sparsight")));
+    let home = home("SPARSIGHT_DATA", dirs::data_dir());
     Ok(home.ok_or_else(|| WrongCall("there is no user data folder; set SPARSIGHT_DATA".to_owned()))?)
 }
 
 /// Opens the cache, which must not lie in the folder `data`.
 pub fn open_cache(given: Option<&Path>, data: Option<&Path>) -> Result<Cache> {
-    let folder = given.map(Path::to_owned).or_else(|| Some(dirs::cache_dir()?.join("sparsight")));
+    let folder = given.map(Path::to_owned).or_else(|| home("SPARSIGHT_CACHE", dirs::cache_dir()));
     let folder =
         folder.ok_or_else(|| WrongCall("there is no user cache folder; choose one with --cache".to_owned()))?;
     data.map(|data| require_outside(&folder, data, "--cache")).transpose()?;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::{Args, value_parser};
 use serde::Serialize;
 use sparsight_cache::replace_file;
-use sparsight_pipeline::{Guess, mean_class_accuracy};
+use sparsight_pipeline::{Guess, Observer, mean_class_accuracy};
 use sparsight_report::{as_text, write_csv};
 
 use crate::console::Console;
@@ -104,7 +104,7 @@ fn accuracy(known: &[(usize, usize, bool)]) -> String {
         String::new()
     };
     format!(
-        "accuracy of the best guess, by the folders' names: {} images, {by_class:.2}% as a mean over classes{sure}",
+        "accuracy of the best guess, where the class is known: {} images, {by_class:.2}% as a mean over classes{sure}",
         percent(|_| true)
     )
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use sparsight_cache::Cache;
 use sparsight_dataset::synthetic::Figures;
-use sparsight_pipeline::{Job, Manifest, Recipe, Session};
+use sparsight_pipeline::{Job, Manifest, Observer, Recipe, Session};
 use sparsight_report::{Extras, Results, foreign_file};
 
 use crate::console::Console;

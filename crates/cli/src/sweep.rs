@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
+use sparsight_pipeline::Observer;
 use sparsight_report::{Comparison, foreign_file};
 
 use crate::WrongCall;
@@ -67,7 +68,8 @@ impl Sweep {
             Some(&data.path),
             Comparison::foreign_file,
         )?;
-        let folder = |number| OutFolder::new(Some(&out.join(format!("run-{number}"))), "", None, foreign_file);
+        let name = |number| format!("run-{number}");
+        let folder = |number| OutFolder::new(Some(&out.join(name(number))), "", None, foreign_file);
         let folders = (1..=grid.len()).map(folder).collect::<Result<Vec<_>>>()?;
         let cache = data.screen(&recipes[0], cache, console)?;
         for ((overrides, recipe), out) in grid.iter().zip(&recipes).zip(&folders) {
@@ -77,6 +79,12 @@ impl Sweep {
                 &StageOptions::default(),
                 console,
             )?;
+        }
+        let mut left = (grid.len() + 1..).map(name).take_while(|name| out.join(name).is_dir()).peekable();
+        if left.peek().is_some() {
+            let left = left.collect::<Vec<_>>().join(", ");
+            console
+                .note(&format!("an earlier sweep left {left} in {}; this comparison leaves them out", out.display()));
         }
         publish(
             &Comparison::read(&folders.iter().map(|folder| folder.to_path_buf()).collect::<Vec<_>>())?,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use sparsight_pipeline::{Error, Model, Session};
+use sparsight_pipeline::{Error, Model, Observer, Session};
 
 use crate::console::Console;
 use crate::data::Data;
@@ -41,9 +41,8 @@ impl Train {
             return data.advance(&plan, &recipe, (last, &self.stages), &session, console);
         };
         if !dataset.given.is_empty() {
-            console.say(
-                "note: the model learns from every image, the data's test images too, so do not measure it on those",
-            );
+            console
+                .note("the model learns from every image, the data's test images too, so do not measure it on those");
         }
         Model::train(dataset, &plan, &recipe, &session)?.save(out)?;
         let (images, classes) = (plan.splits[0].train.len(), &dataset.classes);

@@ -85,7 +85,7 @@ fn from_matlab(path: &Path, rows: usize) -> Result<Vec<GivenSplit>> {
 }
 
 fn from_table(path: &Path, listing: &[Sample]) -> Result<Vec<GivenSplit>> {
-    let table = Table::read(path, [PATH, &["role", "split"], &["train"], &["round"]])?;
+    let table = Table::read(path, [PATH, &["role", "split"], &["train"], &["round"]], 2)?;
     let row_of: HashMap<&str, usize> = listing.iter().map(|sample| (sample.name.as_str(), sample.row)).collect();
     let (mut splits, mut split_of) = (Vec::new(), HashMap::new());
     for (line, [name, role, size, round]) in table.rows() {

@@ -17,6 +17,7 @@ mod given;
 mod input;
 mod layout;
 mod listing;
+mod memory;
 mod sample;
 mod splits;
 pub mod synthetic;
@@ -30,7 +31,9 @@ pub use decode::{Facts, ImageSize, planes};
 pub use given::{GivenSplit, Role};
 pub use image::RgbImage;
 pub use input::Input;
+pub use layout::{is_table, listed_images};
 pub use listing::Listing;
+pub use memory::fits_in_memory;
 use rayon::prelude::*;
 pub use sample::{Content, Sample};
 use serde::{Deserialize, Serialize};
@@ -157,12 +160,4 @@ pub fn problem_of<T>(outcome: Result<T>) -> Option<String> {
     outcome.err().map(|error| match error {
         Error::File { problem, .. } | Error::Split(problem) => problem,
     })
-}
-
-/// Whether the system would grant this many bytes now. Nothing is touched, so asking costs nothing.
-pub fn fits_in_memory(bytes: usize) -> bool {
-    let mut room = Vec::<u8>::new();
-    let fits = room.try_reserve_exact(bytes).is_ok();
-    std::hint::black_box(room);
-    fits
 }

@@ -16,17 +16,14 @@ pub struct Table<const N: usize> {
 }
 
 impl<const N: usize> Table<N> {
-    /// Finds each column by any of its `headings`, whatever their case and punctuation. The first two must be there.
-    pub fn read(path: &Path, headings: [&[&str]; N]) -> Result<Self> {
+    /// Finds each column by any of its `headings`, whatever their case and punctuation. The first `needed` must be there.
+    pub fn read(path: &Path, headings: [&[&str]; N], needed: usize) -> Result<Self> {
         let text = read_text(path)?;
-        let table = b",;\t|".iter().find_map(|&delimiter| Self::parse(&text, delimiter, headings));
-        let [first, second] =
-            [0, 1].map(|column| format!("{} (or {})", headings[column][0], headings[column][1..].join(", ")));
+        let table = b",;\t|".iter().find_map(|&delimiter| Self::parse(&text, delimiter, headings, needed));
         let table = table.ok_or_else(|| {
-            Error::file(
-                path,
-                format_args!("has no header with the columns {first} and {second}; add one, or rename them"),
-            )
+            let names = headings[..needed].iter().map(|names| format!("{} (or {})", names[0], names[1..].join(", ")));
+            let (names, plural) = (names.collect::<Vec<_>>().join(" and "), if needed > 1 { "s" } else { "" });
+            Error::file(path, format_args!("has no header with the column{plural} {names}; add one, or rename them"))
         })?;
         match table
             .records
@@ -41,7 +38,7 @@ impl<const N: usize> Table<N> {
         }
     }
 
-    fn parse(text: &str, delimiter: u8, headings: [&[&str]; N]) -> Option<Self> {
+    fn parse(text: &str, delimiter: u8, headings: [&[&str]; N], needed: usize) -> Option<Self> {
         let mut reader = csv::ReaderBuilder::new();
         reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
         // Reading text from memory with rows of any length cannot fail.
@@ -51,7 +48,7 @@ impl<const N: usize> Table<N> {
                 header.iter().map(|cell| cell.to_lowercase().replace([' ', '_', '-', '"'], "")).collect();
             let columns =
                 headings.map(|names| names.iter().find_map(|name| plain.iter().position(|cell| cell == name)));
-            (columns[0].is_some() && columns[1].is_some()).then_some((header, columns))
+            columns[..needed].iter().all(Option::is_some).then_some((header, columns))
         })?;
         let records = records.filter(|record| record.iter().any(|cell| !cell.is_empty()) && *record != header);
         let others =

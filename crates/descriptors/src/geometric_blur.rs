@@ -6,9 +6,9 @@
 
 use std::f32::consts::TAU;
 
-use ndarray::{Array2, ArrayView3, Zip, s};
+use ndarray::{Array2, ArrayView3, s};
 use serde::{Deserialize, Serialize};
-use sparsight_math::matrix::{normalize_rows, row, rows_mut};
+use sparsight_math::matrix::{normalize_rows, row, row_mut, rows, rows_mut};
 use sparsight_math::vector::dispatch;
 use sparsight_math::{Result, require_range};
 
@@ -67,8 +67,9 @@ impl Extract for GeometricBlur {
         let mut maps = [0; ORIENTATIONS].map(|_| Array2::zeros((height, width)));
         for edge in &edges {
             let (first, share) = (edge.direction as usize, edge.direction.fract());
-            maps[first % ORIENTATIONS][edge.place] = (1.0 - share) * edge.weight;
-            maps[(first + 1) % ORIENTATIONS][edge.place] = share * edge.weight;
+            let weight = if self.power == 0.5 { edge.strength.sqrt() } else { edge.strength.powf(self.power as f32) };
+            maps[first % ORIENTATIONS][edge.place] = (1.0 - share) * weight;
+            maps[(first + 1) % ORIENTATIONS][edge.place] = share * weight;
         }
         let mut blurred = Blurred { maps, shrinkage: 1, sigma: 0.0 };
         let (mut values, mut first) = (Array2::zeros((points.len(), self.dimension())), 0);
@@ -93,83 +94,96 @@ struct Edge {
     /// `[y, x]`
     place: [usize; 2],
     strength: f32,
-    /// The strength to the recipe's power.
-    weight: f32,
+
     /// The gradient's direction, from 0 to `ORIENTATIONS` over half a turn.
     direction: f32,
 }
 
 impl GeometricBlur {
-    /// The pixels where the gradient is at its largest along its own direction, strongest first.
+    /// The pixels where the gradient is at its largest along its own direction, row by row.
     fn edges(&self, grey: &Array2<f32>) -> Vec<Edge> {
         let [dx, dy] = filter::gaussian_gradient(grey, self.sigma as f32, (3.0 * self.sigma).ceil() as usize);
-        let strengths = Zip::from(&dx).and(&dy).map_collect(|dx, dy| (dx * dx + dy * dy).sqrt());
         let ((height, width), mut edges) = (grey.dim(), Vec::new());
-        let mut is_ridge = vec![false; width];
-        for y in 0..height {
-            let around = [y.wrapping_sub(1), y, y + 1].map(|y| (y < height).then(|| row(&strengths, y)));
-            let (dx, dy) = (row(&dx, y), row(&dy, y));
-            dispatch(
-                #[inline(always)]
-                || mark_ridges(around, dx, dy, &mut is_ridge),
-            );
-            edges.extend((0..width).filter(|&x| is_ridge[x]).map(|x| {
-                let (strength, turn) = (strengths[[y, x]], dy[x].signum());
-                let weight = if self.power == 0.5 { strength.sqrt() } else { strength.powf(self.power as f32) };
-                Edge { place: [y, x], strength, weight, direction: eighths_of_a_turn(turn * dx[x], turn * dy[x]) }
-            }));
-        }
-        edges.sort_unstable_by_key(|edge| {
-            u64::from(!edge.strength.to_bits()) << 32 | (edge.place[0] * grey.ncols() + edge.place[1]) as u64
-        });
+        // A neighbour outside the image rules a pixel out.
+        let mut strengths = Array2::from_elem((height + 2, width + 2), f32::INFINITY);
+        let (mut directions, mut ridges) = (vec![0.0; width], vec![0; width + 1]);
+        dispatch(
+            #[inline(always)]
+            || {
+                for (y, (dx, dy)) in rows(&dx).zip(rows(&dy)).enumerate() {
+                    for ((strength, dx), dy) in row_mut(&mut strengths, y + 1)[1..].iter_mut().zip(dx).zip(dy) {
+                        *strength = (dx * dx + dy * dy).sqrt();
+                    }
+                }
+                for (y, (dx, dy)) in rows(&dx).zip(rows(&dy)).enumerate() {
+                    let around = [row(&strengths, y), row(&strengths, y + 1), row(&strengths, y + 2)];
+                    ridge_directions(around, dx, dy, &mut directions);
+                    // Always writing and sometimes advancing avoids a branch that cannot be predicted.
+                    let mut count = 0;
+                    for (x, &direction) in directions.iter().enumerate() {
+                        ridges[count] = x;
+                        count += usize::from(direction >= 0.0);
+                    }
+                    let edge =
+                        |&x: &usize| Edge { place: [y, x], strength: around[1][x + 1], direction: directions[x] };
+                    edges.extend(ridges[..count].iter().map(edge));
+                }
+            },
+        );
         edges
     }
 
+    /// The strongest edges that keep their distance from one another.
     fn spread_points(&self, edges: &[Edge], shape: (usize, usize)) -> Vec<[usize; 2]> {
         let (mut is_taken, mut points) = (Array2::from_elem(shape, false), Vec::new());
-        for &Edge { place: [y, x], .. } in edges {
-            if points.len() == self.points {
-                break;
+        let ranks = edges.iter().zip(0..).map(|(edge, index)| u64::from(!edge.strength.to_bits()) << 32 | index);
+        let (mut waiting, place) = (Vec::from_iter(ranks), |rank: u64| edges[rank as u32 as usize].place);
+        // The strongest cover most of the others, which then need no sorting.
+        while !waiting.is_empty() && points.len() < self.points {
+            let count = waiting.len().min(self.points.max(waiting.len() / 8));
+            waiting.select_nth_unstable(count - 1);
+            waiting[..count].sort_unstable();
+            for [y, x] in waiting.drain(..count).map(place) {
+                if !is_taken[[y, x]] && points.len() < self.points {
+                    points.push([y, x]);
+                    self.cover(&mut is_taken, [y, x]);
+                }
             }
-            if is_taken[[y, x]] {
-                continue;
-            }
-            points.push([y, x]);
-            let around =
-                |centre: usize, length: usize| centre.saturating_sub(self.spacing)..length.min(centre + self.spacing);
-            for (row, column) in around(y, shape.0).flat_map(|row| around(x, shape.1).map(move |column| (row, column)))
-            {
-                is_taken[[row, column]] |= row.abs_diff(y).pow(2) + column.abs_diff(x).pow(2) < self.spacing.pow(2);
-            }
+            waiting.retain(|&rank| !is_taken[place(rank)]);
         }
         points
     }
+
+    fn cover(&self, is_taken: &mut Array2<bool>, [y, x]: [usize; 2]) {
+        let (height, width) = is_taken.dim();
+        for row in (y + 1).saturating_sub(self.spacing)..height.min(y + self.spacing) {
+            let reach = (self.spacing.pow(2) - row.abs_diff(y).pow(2) - 1).isqrt();
+            (x.saturating_sub(reach)..width.min(x + reach + 1)).for_each(|column| is_taken[[row, column]] = true);
+        }
+    }
 }
 
-/// Marks the pixels of a row that are stronger than both neighbours along their gradient. `around` holds the strengths
-/// of the row above, the row itself and the row below; a neighbour outside the image rules a pixel out.
+/// The direction of each pixel of a row that is stronger than both neighbours along its gradient, and −1 for the others.
+/// `around` holds the strengths of the row above, the row itself and the row below, with one more at either end.
 #[inline(always)]
-fn mark_ridges(around: [Option<&[f32]>; 3], dx: &[f32], dy: &[f32], out: &mut [bool]) {
-    let padded = around.map(|row| {
-        let mut padded = vec![f32::INFINITY; out.len() + 2];
-        row.into_iter().for_each(|row| padded[1..=row.len()].copy_from_slice(row));
-        padded
-    });
-    let [above, here, below] = padded.each_ref().map(|row| [0, 1, 2].map(|shift| &row[shift..][..out.len()]));
-    for (x, ((out, &dx), &dy)) in out.iter_mut().zip(dx).zip(dy).enumerate() {
-        let strength = here[1][x];
+fn ridge_directions(around: [&[f32]; 3], dx: &[f32], dy: &[f32], out: &mut [f32]) {
+    let width = out.len();
+    let ([above, here, below], dx, dy) = (around.map(|row| &row[..width + 2]), &dx[..width], &dy[..width]);
+    for (x, out) in out.iter_mut().enumerate() {
+        let (strength, dx, dy) = (here[x + 1], dx[x], dy[x]);
         // 0.38 is the sine of 22.5°, which divides the eight neighbours evenly.
         let (is_level, is_upright) = (dy.abs() <= 0.38 * strength, dx.abs() <= 0.38 * strength);
-        let slanted = if dx * dy > 0.0 { (below[2][x], above[0][x]) } else { (below[0][x], above[2][x]) };
-        let (ahead, behind) = if is_level {
-            (here[2][x], here[0][x])
-        } else if is_upright {
-            (below[1][x], above[1][x])
-        } else {
-            slanted
+        // Every pair is tested and masks choose, so that the loop vectorises.
+        let beats = |after: f32, before: f32, slope: f32| {
+            (strength >= after) & (strength >= before) & (strength != if slope > 0.0 { before } else { after })
         };
-        let (ahead, behind) = if (if is_level { dx } else { dy }) > 0.0 { (ahead, behind) } else { (behind, ahead) };
-        *out = (strength > WEAKEST_EDGE) & (strength >= ahead) & (strength > behind);
+        let (is_slanted, is_falling) = (!is_level & !is_upright, dx * dy > 0.0);
+        let is_ridge = is_level & beats(here[x + 2], here[x], dx)
+            | !is_level & is_upright & beats(below[x + 1], above[x + 1], dy)
+            | is_slanted & is_falling & beats(below[x + 2], above[x], dy)
+            | is_slanted & !is_falling & beats(below[x], above[x + 2], dy);
+        let direction = eighths_of_a_turn(dy.signum() * dx, dy.abs());
+        *out = if is_ridge & (strength > WEAKEST_EDGE) { direction } else { -1.0 };
     }
 }
 

@@ -19,7 +19,9 @@ use crate::grid::{self, clamp, middle, starts};
 use crate::{Colour, Descriptors, Extract};
 
 /// Grid points handled together.
-const RUN: usize = 32;
+const RUN: usize = 16;
+/// Shifts handled together. They share each load of the centre patch, and their sums hide the multiply-add's latency.
+const SHIFTS: usize = 4;
 
 /// The settings of self-similarity.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,18 +109,16 @@ impl Extract for SelfSimilarity {
         let (_, height, width) = image.dim();
         let [lefts, tops] = [width, height].map(|length| starts(length, self.patch, self.step).collect::<Vec<_>>());
         let phases = Phases::new(self, &self.colour.planes(image), &lefts, &tops);
-        let (shifts, dimension) = (self.shifts(), self.dimension());
+        let (batches, dimension) = (phases.batches(&self.shifts()), self.dimension());
         let floor = (self.noise * self.noise) as f32 * (self.patch * self.patch * phases.planes) as f32;
-        let (mut values, mut positions) = (Vec::new(), Vec::new());
+        let (mut values, mut positions) = (Vec::with_capacity(tops.len() * lefts.len() * dimension), Vec::new());
         for (row, &top) in tops.iter().enumerate() {
             for (run, lefts) in lefts.chunks(RUN).enumerate() {
-                let origin = row * self.step * phases.row_pitch() + run * RUN;
-                let extremes = arch().dispatch(Search { settings: self, phases: &phases, shifts: &shifts, origin });
+                let origin = row * self.step * phases.row_pitch + run * RUN;
+                let bins =
+                    arch().dispatch(Search { settings: self, phases: &phases, batches: &batches, origin, floor });
                 for (lane, &left) in lefts.iter().enumerate() {
-                    let variance = extremes[dimension][lane].max(floor) * self.leniency as f32;
-                    let best = extremes[..dimension].iter().fold(f32::MAX, |best, bin| best.min(bin[lane]));
-
-                    values.extend(extremes[..dimension].iter().map(|bin| decay((bin[lane] - best) / variance)));
+                    values.extend(bins.iter().map(|bin| bin[lane]));
                     positions.push([middle(left, self.patch, width), middle(top, self.patch, height)]);
                 }
             }
@@ -131,9 +131,16 @@ impl Extract for SelfSimilarity {
 struct Phases {
     values: Vec<f32>,
     planes: usize,
-    plane_pitch: usize,
-    /// Where each padded column of the first grid point's surroundings lies within a row of one plane.
-    columns: Vec<usize>,
+    row_pitch: usize,
+    /// For each phase of a patch's first column, where its pixels lie from the patch's [start](Self::start).
+    pixels: Vec<Vec<usize>>,
+}
+
+/// Shifts of one bin and one phase. The last may be repeated.
+struct Batch {
+    bin: usize,
+    phase: usize,
+    starts: [usize; SHIFTS],
 }
 
 impl Phases {
@@ -151,25 +158,42 @@ impl Phases {
                 values.extend(sources.iter().map(|&x| row[x]));
             }
         }
+        let lines = || (0..settings.patch * planes.len()).map(|line| line * step * pitch);
+        let columns = |phase: usize| (phase..phase + settings.patch).map(move |x| x % step * pitch + x / step);
+        let pixels = |phase| lines().flat_map(|line| columns(phase).map(move |column| line + column)).collect();
         Self {
             values,
             planes: planes.len(),
-            plane_pitch: step * pitch,
-            columns: (0..reach).map(|x| x % step * pitch + x / step).collect(),
+            row_pitch: planes.len() * step * pitch,
+            pixels: (0..step).map(pixels).collect(),
         }
     }
 
-    fn row_pitch(&self) -> usize {
-        self.planes * self.plane_pitch
+    /// The phase and the start of the first grid point's patch under a shift.
+    fn start(&self, [x, y]: [usize; 2]) -> (usize, usize) {
+        (x % self.pixels.len(), y * self.row_pitch + x / self.pixels.len())
+    }
+
+    fn batches(&self, bins: &[Vec<[usize; 2]>]) -> Vec<Batch> {
+        let mut batches = Vec::new();
+        for (bin, shifts) in bins.iter().enumerate() {
+            let mut starts: Vec<_> = shifts.iter().map(|&shift| self.start(shift)).collect();
+            starts.sort_unstable();
+            batches.extend(starts.chunk_by(|a, b| a.0 == b.0).flat_map(|phase| phase.chunks(SHIFTS)).map(|some| {
+                Batch { bin, phase: some[0].0, starts: std::array::from_fn(|slot| some[slot.min(some.len() - 1)].1) }
+            }));
+        }
+        batches
     }
 }
 
-/// For a run of grid points: each bin's smallest SSD, and last the largest SSD one pixel away.
+/// For a run of grid points, the value of each bin.
 struct Search<'a> {
     settings: &'a SelfSimilarity,
     phases: &'a Phases,
-    shifts: &'a [Vec<[usize; 2]>],
+    batches: &'a [Batch],
     origin: usize,
+    floor: f32,
 }
 
 impl WithSimd for Search<'_> {
@@ -177,36 +201,57 @@ impl WithSimd for Search<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let (phases, patch, radius) = (self.phases, self.settings.patch, self.settings.radius);
-        let lines = |y: usize| {
-            (0..patch * phases.planes).map(move |line| self.origin + y * phases.row_pitch() + line * phases.plane_pitch)
-        };
-        let read = |start: usize| phases.values[start..].first_chunk::<RUN>().unwrap_or(&[0.0; RUN]);
-        let centre: Vec<[f32; RUN]> = lines(radius)
-            .flat_map(|line| phases.columns[radius..][..patch].iter().map(move |column| *read(line + column)))
-            .collect();
-        let mut extremes = Vec::with_capacity(self.shifts.len());
-        for (bin, shifts) in self.shifts.iter().enumerate() {
-            let is_variance = bin + 1 == self.shifts.len();
-            let mut extreme = [if is_variance { 0.0 } else { f32::INFINITY }; RUN];
-            for &[x, y] in shifts {
-                let mut sums = [0.0; RUN];
-                let sums = S::as_mut_simd_f32s(&mut sums).0;
-                for (line, centre) in lines(y).zip(centre.chunks_exact(patch)) {
-                    for (column, centre) in phases.columns[x..].iter().zip(centre) {
-                        let pairs = S::as_simd_f32s(centre).0.iter().zip(S::as_simd_f32s(read(line + column)).0);
-                        for (sum, (&centre, &other)) in sums.iter_mut().zip(pairs) {
-                            let difference = simd.sub_f32s(centre, other);
-                            *sum = simd.mul_add_e_f32s(difference, difference, *sum);
-                        }
-                    }
-                }
-                for (extreme, &mut sum) in S::as_mut_simd_f32s(&mut extreme).0.iter_mut().zip(sums) {
+        let Self { settings, phases, batches, origin, floor } = self;
+        let (values, (phase, start)) = (&phases.values[origin..], phases.start([settings.radius; 2]));
+        let read = |&pixel: &usize| values[start + pixel..].first_chunk().copied().unwrap_or_default();
+        let centre: Vec<[f32; RUN]> = phases.pixels[phase].iter().map(read).collect();
+        let (mut bins, mut variances) = (vec![[f32::INFINITY; RUN]; settings.dimension()], [floor; RUN]);
+        for batch in batches {
+            let windows = batch.starts.map(|start| &values[start..]);
+            let sums = differences(simd, &centre, windows, &phases.pixels[batch.phase]);
+            let is_variance = batch.bin == bins.len();
+            let extremes = S::as_mut_simd_f32s(bins.get_mut(batch.bin).unwrap_or(&mut variances)).0;
+            for sums in &sums {
+                for (extreme, &sum) in extremes.iter_mut().zip(S::as_simd_f32s(sums).0) {
                     *extreme = if is_variance { simd.max_f32s(*extreme, sum) } else { simd.min_f32s(*extreme, sum) };
                 }
             }
-            extremes.push(extreme);
         }
-        extremes
+        let best = bins.iter().fold([f32::MAX; RUN], |best, bin| lanes(&best, bin, f32::min));
+        for bin in &mut bins {
+            let excess = lanes(bin, &best, |least, best| least - best);
+            *bin = lanes(&excess, &variances, |excess, variance| decay(excess / (variance * settings.leniency as f32)));
+        }
+        bins
     }
+}
+
+#[inline(always)]
+fn lanes(left: &[f32; RUN], right: &[f32; RUN], combine: impl Fn(f32, f32) -> f32) -> [f32; RUN] {
+    let mut out = *left;
+    out.iter_mut().zip(right).for_each(|(out, &right)| *out = combine(*out, right));
+    out
+}
+
+/// The SSD between `centre` and the `pixels` of each of `windows`.
+#[inline(always)]
+fn differences<S: Simd>(
+    simd: S,
+    centre: &[[f32; RUN]],
+    windows: [&[f32]; SHIFTS],
+    pixels: &[usize],
+) -> [[f32; RUN]; SHIFTS] {
+    // With one length, one bounds check serves all the windows.
+    let length = windows.iter().map(|window| window.len()).min().unwrap_or(0);
+    let mut sums = [[0.0; RUN]; SHIFTS];
+    for (centre, &pixel) in centre.iter().zip(pixels) {
+        for (sums, window) in sums.iter_mut().zip(windows) {
+            let pairs = S::as_simd_f32s(centre).0.iter().zip(S::as_simd_f32s(&window[..length][pixel..][..RUN]).0);
+            for (sum, (&centre, &other)) in S::as_mut_simd_f32s(sums).0.iter_mut().zip(pairs) {
+                let difference = simd.sub_f32s(centre, other);
+                *sum = simd.mul_add_e_f32s(difference, difference, *sum);
+            }
+        }
+    }
+    sums
 }

@@ -101,6 +101,20 @@ fn geometric_blur_sits_on_edges_and_sees_their_orientation() {
 }
 
 #[test]
+fn geometric_blur_keeps_its_points_apart_and_more_points_only_add_weaker_ones() {
+    let image = grey_image(&noise(64, 64));
+    let [few, all] = [20, 10_000].map(|points| {
+        let settings = GeometricBlur { points, spacing: 3, ..GeometricBlur::default() };
+        Descriptor::GeometricBlur(settings).extract(image.view()).unwrap().positions
+    });
+    assert!(few == all[..20] && all.len() > 150);
+    let distance = |a: &[f32; 2], b: &[f32; 2]| 64.0 * (a[0] - b[0]).hypot(a[1] - b[1]);
+    let nearest = (1..all.len())
+        .flat_map(|index| all[..index].iter().map(|other| distance(&all[index], other)).collect::<Vec<_>>());
+    assert_eq!(nearest.fold(f32::MAX, f32::min), 3.0);
+}
+
+#[test]
 fn colour_gives_the_hue_as_a_point_and_no_deviation_on_a_plain_image() {
     let green = Array3::from_shape_fn((3, 8, 8), |(plane, ..)| [0.25, 0.5, 0.25][plane]);
     let found = Descriptor::Hsv(Hsv { bins: 1, ..Hsv::default() }).extract(green.view()).unwrap();

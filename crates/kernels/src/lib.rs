@@ -24,7 +24,7 @@ use sparsight_math::{Result, int16, mirror_lower, require, require_finite, set_p
 
 pub use scale::Scale;
 
-/// Columns in one parallel piece of work.
+/// The most columns in one parallel piece of work.
 const PANEL: usize = 256;
 
 /// Vectors of this length multiply in 16 bits. Shorter ones often have a singular kernel, whose inverse would magnify the
@@ -52,6 +52,12 @@ impl Comparison {
         matches!(self, Self::Chi2 | Self::Matching(_))
     }
 
+    /// Whether a pair of vectors of `length` entries gives the same bits whatever is compared beside it. Short products
+    /// do not, since their order of summing follows the matrices' shapes.
+    pub fn is_pairwise(self, length: usize) -> bool {
+        self != Self::Linear || length >= LONG
+    }
+
     fn check(self, vectors: ArrayView2<f32>) -> Result<()> {
         require(vectors.ncols() > 0, "the vectors", "at least one entry long", 0)?;
         match self {
@@ -76,7 +82,9 @@ impl Comparison {
         let row_sets = if let Self::Matching(length) = self { unit_sets(rows, length) } else { Vec::new() };
         let mut out = Array2::zeros((rows.nrows(), columns.nrows()));
         // Matching is so much work for each pair that narrow panels, which balance better, cost nothing.
-        let width = if row_sets.is_empty() { PANEL } else { 16 };
+        // An even number of equal panels keeps two threads busy.
+        let even = columns.nrows().div_ceil(columns.nrows().div_ceil(2 * PANEL).max(1) * 2).max(1).next_multiple_of(32);
+        let width = if row_sets.is_empty() { even } else { 16 };
         let panels =
             out.axis_chunks_iter_mut(Axis(1), width).into_par_iter().zip(columns.axis_chunks_iter(Axis(0), width));
         panels.with_max_len(1).try_for_each(|(mut out, columns)| {
@@ -128,7 +136,7 @@ fn unit_sets(vectors: ArrayView2<f32>, length: usize) -> Vec<UnitSet> {
                 .view(),
         )
     };
-    vectors.outer_iter().map(set).collect()
+    vectors.axis_iter(Axis(0)).into_par_iter().map(set).collect()
 }
 
 fn matching(left: &UnitSet, right: &UnitSet) -> f32 {

@@ -1,8 +1,12 @@
 //! Principal component analysis.
 
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use rayon::prelude::*;
 
 use crate::{Error, Result, add_product, gram, require_finite, require_range, symmetric_eigen};
+
+/// Samples in one parallel piece of a projection: more than most images have, since those are parallel already.
+const PIECE: usize = 16_384;
 
 /// A centred linear projection.
 #[derive(Clone, Debug)]
@@ -38,7 +42,11 @@ impl Pca {
 
     /// Writes the coordinates of each row of `samples` to that row of `out`.
     pub fn project_into(&self, mut out: ArrayViewMut2<f32>, samples: ArrayView2<f32>) {
-        out.assign(&-self.axes.dot(&self.mean));
-        add_product(out, 1.0, samples, self.axes.t());
+        let origin = -self.axes.dot(&self.mean);
+        let pieces = out.axis_chunks_iter_mut(Axis(0), PIECE).into_par_iter();
+        pieces.zip(samples.axis_chunks_iter(Axis(0), PIECE)).for_each(|(mut out, samples)| {
+            out.assign(&origin);
+            add_product(out, 1.0, samples, self.axes.t());
+        });
     }
 }

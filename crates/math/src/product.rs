@@ -57,9 +57,11 @@ pub fn par_product(left: ArrayView2<f32>, right: ArrayView2<f32>) -> Array2<f32>
 /// `rows · rowsᵀ`, exactly symmetric, on all threads.
 pub fn gram(rows: ArrayView2<f32>) -> Array2<f32> {
     let count = rows.nrows();
+    // A few long rows, as in a covariance, still make several pieces.
+    let height = if count > BAND { BAND } else { BAND / 8 };
     let mut out = Array2::zeros((count, count));
-    out.axis_chunks_iter_mut(Axis(0), BAND).into_par_iter().enumerate().with_max_len(1).for_each(|(index, band)| {
-        let (start, end) = (index * BAND, index * BAND + band.nrows());
+    out.axis_chunks_iter_mut(Axis(0), height).into_par_iter().enumerate().with_max_len(1).for_each(|(index, band)| {
+        let (start, end) = (index * height, index * height + band.nrows());
         set_product(band.slice_move(s![.., ..end]), rows.slice(s![start..end, ..]), rows.slice(s![..end, ..]).t());
     });
     mirror_lower(out.view_mut());

@@ -71,10 +71,18 @@ pub fn combine_with<S: Simd>(simd: S, out: &mut [f32], terms: &[(f32, &[f32])]) 
         start
     }
     let start = runs::<S, 8>(simd, out, terms, 0);
+    let start = runs::<S, 4>(simd, out, terms, start);
+    let start = runs::<S, 2>(simd, out, terms, start);
     let start = runs::<S, 1>(simd, out, terms, start);
-    for (index, out) in out.iter_mut().enumerate().skip(start) {
-        *out = terms.iter().map(|(weight, values)| weight * values[index]).sum();
+    if start == out.len() {
+        return;
     }
+    let mut sum = simd.splat_f32s(0.0);
+    for &(weight, values) in terms {
+        let rest = simd.partial_load_f32s(&values[start..out.len()]);
+        sum = simd.add_f32s(sum, simd.mul_f32s(simd.splat_f32s(weight), rest));
+    }
+    simd.partial_store_f32s(&mut out[start..], sum);
 }
 
 /// `out = Σ weight · values` over `terms`, none of which may be shorter than `out`.

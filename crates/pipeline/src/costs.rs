@@ -36,7 +36,7 @@ impl Costs {
 
     /// The weights, a block of vectors, and the dual variables.
     pub fn stream_bytes(&self, train: usize) -> usize {
-        VALUE * (self.joined * (2 * self.classes + 200) + 3 * train * self.classes)
+        VALUE * (self.joined * (3 * self.classes + 200) + 4 * train * self.classes)
     }
 }
 

@@ -20,7 +20,7 @@ use crate::stage::CLASSIFIER;
 use crate::{Ablation, Accuracy, Decisions, Evaluation, Job, Mistake, Prediction, Result, Step};
 
 /// Raise when a classifier or the selection gives other scores.
-const CLASSIFIER_VERSION: u32 = 2;
+const CLASSIFIER_VERSION: u32 = 3;
 /// The mistakes of a split that are kept for the report, and the training images kept for each.
 const MISTAKES: usize = 24;
 const SUPPORTS: usize = 3;

@@ -17,6 +17,8 @@ const LIMIT_BYTES: usize = 16 << 30;
 pub struct Group {
     /// Indices into the plan's splits.
     pub splits: Vec<usize>,
+    /// The round of the first of them.
+    pub round: usize,
     pub pool: Vec<usize>,
     /// The images that some split trains on, and then the others. Each part is in the order of its content.
     pub images: Vec<usize>,
@@ -36,7 +38,8 @@ impl Group {
         let mut images: Vec<usize> = used.into_iter().collect();
         images.sort_by_key(|image| (!trained.contains(image), dataset.samples[*image].content, *image));
         let slots = images.iter().copied().zip(0..).collect();
-        Self { pool: all[splits[0]].pool.clone(), splits, images, references: trained.len(), needs_kernels, slots }
+        let Split { round, pool, .. } = &all[splits[0]];
+        Self { round: *round, pool: pool.clone(), splits, images, references: trained.len(), needs_kernels, slots }
     }
 
     /// The places of some of the group's images in [`images`](Self::images).

@@ -73,6 +73,8 @@ pub trait Observer: Sync {
     fn advance(&self, _steps: usize) {}
     /// A stage is over.
     fn finish(&self, _stage: &Stage) {}
+    /// A line on what is being done, or where a result went.
+    fn say(&self, _line: &str) {}
     /// Something that the user should know.
     fn note(&self, _text: &str) {}
     /// Whether to stop. It is asked between images, blocks and fits.

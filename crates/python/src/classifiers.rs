@@ -66,8 +66,7 @@ impl Model {
             )?;
             let (recipe, mut dataset) =
                 (Recipe::parse(&text, &settings.overrides)?, Dataset::of_inputs(inputs, classes).map_err(Error::from)?);
-            let folder = settings.cache.or_else(|| std::env::var_os("SPARSIGHT_CACHE").map(PathBuf::from));
-            let cache = sparsight_cli::open_cache(folder.as_deref(), None)?;
+            let cache = sparsight_cli::open_cache(settings.cache.as_deref(), None)?;
             let session = Session::new(&cache, watch);
             skip_unreadable(&mut dataset, &recipe.image, &session)?;
             let fit = if classifies {

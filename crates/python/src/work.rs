@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -35,16 +35,21 @@ fn pool() -> Result<Arc<ThreadPool>> {
     Ok(pool)
 }
 
-/// Collects notes, and passes on an interrupt.
+/// Collects messages, and passes on an interrupt.
 #[derive(Default)]
 pub struct Watch {
     is_interrupted: AtomicBool,
-    notes: Mutex<Vec<String>>,
+    /// Each with the logger's method for it.
+    messages: Mutex<Vec<(&'static str, String)>>,
 }
 
 impl Observer for Watch {
+    fn say(&self, line: &str) {
+        self.messages().push(("info", line.trim_end().to_owned()));
+    }
+
     fn note(&self, text: &str) {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner).push(text.trim_end().to_owned());
+        self.messages().push(("warning", text.to_owned()));
     }
 
     fn is_interrupted(&self) -> bool {
@@ -53,11 +58,15 @@ impl Observer for Watch {
 }
 
 impl Watch {
-    /// Passes the notes so far to the logger `sparsight`, and raises what a signal's handler raises.
+    fn messages(&self) -> MutexGuard<'_, Vec<(&'static str, String)>> {
+        self.messages.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Passes the messages so far to the logger `sparsight`, and raises what a signal's handler raises.
     fn attend(&self, py: Python) -> PyResult<()> {
-        for note in std::mem::take(&mut *self.notes.lock().unwrap_or_else(PoisonError::into_inner)) {
-            let level = if note.starts_with("note: ") || note.starts_with("skipped ") { "warning" } else { "info" };
-            py.import("logging")?.call_method1("getLogger", ("sparsight",))?.call_method1(level, ("%s", note))?;
+        let messages = std::mem::take(&mut *self.messages());
+        for (level, text) in messages {
+            py.import("logging")?.call_method1("getLogger", ("sparsight",))?.call_method1(level, ("%s", text))?;
         }
         py.check_signals()
     }

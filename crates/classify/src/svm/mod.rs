@@ -9,6 +9,7 @@
 //! need only its own small Gram matrix. On vectors, memory stays linear in the number of images.
 
 mod descent;
+mod schedule;
 mod stream;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
@@ -50,7 +51,7 @@ pub struct Svm {
     pub bias: f64,
     /// Stop once no projected gradient of the dual is larger.
     pub tolerance: f64,
-    /// The most passes over the images.
+    /// The most passes over all the images.
     pub epochs: usize,
     /// Weigh each image's loss so that every class counts the same, however few its images.
     pub balanced: bool,
@@ -143,15 +144,15 @@ impl Svm {
         let solved = parts.zip(planes.bias.axis_chunks_iter_mut(Axis(0), group)).enumerate().map(
             |(index, (mut weights, mut bias))| {
                 let mut descent = Descent::new(self, labels, index * group..index * group + bias.len(), seed);
-                while let Some(order) = descent.next_epoch() {
-                    for block in order.chunks(BLOCK) {
-                        let scores = product(gather_rows(kernel, block).view(), descent.coefficients.view());
+                while let Some(pass) = descent.next_pass() {
+                    for block in pass.order.chunks(BLOCK) {
+                        let scores = product(gather_rows(kernel, block).view(), descent.coefficients.now.view());
                         descent.visit(block, gather(kernel, block, block), scores);
                     }
                 }
-                weights.assign(&descent.coefficients.slice(s![.., ..bias.len()]));
-                bias.assign(&descent.bias.slice(s![..weights.ncols()]));
-                descent.warning()
+                weights.assign(&descent.coefficients.now.slice(s![.., ..bias.len()]));
+                bias.assign(&descent.bias.now.slice(s![..weights.ncols()]));
+                descent.schedule.warning()
             },
         );
         let warnings = solved.collect::<Vec<_>>().into_iter().flatten().take(1).collect();

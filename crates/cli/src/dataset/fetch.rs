@@ -8,7 +8,7 @@ use clap::Args;
 use serde_json::json;
 use sparsight_dataset::fetch::{download, is_archive, unpack};
 use sparsight_dataset::read_text;
-use sparsight_pipeline::{Download, Manifest, follow_download};
+use sparsight_pipeline::{Download, Manifest, Observer, follow_download};
 
 use crate::console::Console;
 use crate::places;

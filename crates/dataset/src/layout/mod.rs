@@ -7,6 +7,7 @@ mod sheet;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+pub use self::sheet::{is_table, listed_images};
 use crate::given::{self, GivenSplit, Role};
 use crate::listing::as_text;
 use crate::{Dataset, Error, Input, Listing, Result, Sample, Skipped};

@@ -16,35 +16,57 @@ const COLUMNS: [&[&str]; 4] = [
     &["group", "groupid"],
 ];
 
+/// Whether a file has the name of a table.
+pub fn is_table(path: &Path) -> bool {
+    ["csv", "tsv", "txt", "tab"].contains(&extension(path).as_str())
+}
+
+/// The file and the label of each row of a table, which need not have labels.
+pub fn listed_images(path: &Path) -> Result<Vec<(PathBuf, String)>> {
+    // A title such as "Image" is no header if a fuller one follows.
+    let table = Table::read(path, COLUMNS, 2).or_else(|_| Table::read(path, COLUMNS, 1))?;
+    table.rows().map(|(line, [name, class, ..])| Ok((file(path, line, name)?, label(class)))).collect()
+}
+
+/// The file that a line of `table` names.
+fn file(table: &Path, line: u64, name: Option<&str>) -> Result<PathBuf> {
+    let name = name.filter(|name| !name.is_empty()).ok_or_else(|| {
+        Error::file(table, format_args!("line {line}: the path is empty; fill it in, or remove the row"))
+    })?;
+    let root = folder_of(table);
+    let as_typed = Some(root.join(name)).filter(|file| file.exists());
+    Ok(as_typed.unwrap_or_else(|| root.join(tidy_path(name))).components().collect())
+}
+
+/// A label without the apostrophe that keeps a spreadsheet from running it.
+fn label(cell: Option<&str>) -> String {
+    let cell = cell.unwrap_or_default();
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(cell).to_owned()
+}
+
 pub fn read(path: &Path) -> Result<Found> {
-    if !["csv", "tsv", "txt", "tab"].contains(&extension(path).as_str()) {
+    if !is_table(path) {
         return Err(Error::file(path, "is neither a folder nor a CSV file; unpack an archive, or save a sheet as CSV"));
     }
-    let (table, root) = (Table::read(path, COLUMNS)?, folder_of(path));
+    let table = Table::read(path, COLUMNS, 2)?;
     let mut found = Found { description: "a table of paths and labels".to_owned(), ..Found::default() };
     if !table.others.is_empty() {
         let hint = "only `split` and `group` bear on the splits, so call a column of parts or patients `group`";
         found.notes.push(format!("the columns {} are ignored; {hint}", table.others.join(", ")));
     }
     let has_split = table.rows().any(|(_, [.., split, _])| split.is_some_and(|split| !split.is_empty()));
-    for (line, cells) in table.rows() {
-        let fail = |problem: String| Error::file(path, format_args!("line {line}: {problem}"));
-        let [name, class, split, group] = cells.map(Option::unwrap_or_default);
-        if name.is_empty() {
-            return Err(fail("the path is empty; fill it in, or remove the row".to_owned()));
-        }
-        let as_typed = Some(root.join(name)).filter(|file| file.exists());
-        let file: PathBuf = as_typed.unwrap_or_else(|| root.join(tidy_path(name))).components().collect();
+    for (line, [name, class, split, group]) in table.rows() {
+        let (file, class) = (file(path, line, name)?, label(class));
+        let [split, group] = [split, group].map(Option::unwrap_or_default);
         if class.is_empty() {
             found.skipped.push((file, format!("has no label in line {line}")));
             continue;
         }
         let role = Role::parse(split);
         if has_split && role.is_none() {
-            return Err(fail(format!("the split must be train, val or test, got '{split}'")));
+            let problem = format_args!("line {line}: the split must be train, val or test, got '{split}'");
+            return Err(Error::file(path, problem));
         }
-        let class =
-            class.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(class).to_owned();
         found.entries.push(Entry {
             file: Some(file),
             class,

@@ -1,5 +1,6 @@
 //! The stages of one channel: codebook, features, comparisons.
 
+mod blocks;
 mod codebook;
 mod comparisons;
 mod extractor;
@@ -12,7 +13,8 @@ use ndarray::Array2;
 use sparsight_cache::Key;
 use sparsight_dataset::{Dataset, Plan};
 
-pub use self::comparisons::{Comparisons, Definite, blocks, compare};
+pub use self::blocks::blocks;
+pub use self::comparisons::{Comparisons, Definite, compare};
 pub use self::extractor::Extractor;
 pub use self::features::Store;
 pub use self::stages::ImageStages;
