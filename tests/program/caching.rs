@@ -4,6 +4,15 @@ use crate::sandbox::{Sandbox, computed};
 
 const RUN: &str = "run data --config small.toml --train 4 --rounds 2";
 const EVERY_STAGE: [&str; 4] = ["codebook:sift", "features:sift", "kernel:sift", "classifier"];
+const FISHER: &str = r#"
+[channels.shape]
+descriptor = { kind = "phow", step = 4, patch = 16 }
+encoder = { kind = "fisher", atoms = 24, samples = 3000 }
+pooling = { kind = "sum", levels = [1], power = 0.5, scope = "atom" }
+
+[classifier]
+kind = "fusion"
+"#;
 
 #[test]
 fn a_change_recomputes_its_own_stage_and_those_after_it() {
@@ -38,8 +47,9 @@ fn keys_follow_content_and_not_names() {
 
 #[test]
 fn cold_cached_damaged_and_single_threaded_runs_agree() {
-    for recipe in ["small.toml", "several.toml --set classifier.kind=mtjsr"] {
+    for recipe in ["small.toml", "several.toml --set classifier.kind=mtjsr", "fisher.toml"] {
         let sandbox = Sandbox::new();
+        sandbox.write("fisher.toml", FISHER);
         let predictions = |options: &str| {
             sandbox.json(&format!("run data --config {recipe} -o out {options}"));
             sandbox.read("out/predictions.csv")

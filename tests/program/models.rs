@@ -140,15 +140,46 @@ fn a_table_lists_the_images_to_predict_with_or_without_their_labels() {
     let sandbox = Sandbox::new();
     sandbox.json("train data --config small.toml -o model");
     sandbox.write("data/bare.csv", "File name\nfigure-002/0000.png\n\nfigure-000/0001.png\n");
-    let rows = ["figure-002\\0000.png;FIGURE-002", "figure-000/0001.png;figure-001", "figure-001/0002.png;"];
+    let rows = [
+        "figure-002\\0000.png;FIGURE-002",
+        "figure-000/0001.png;figure-001",
+        "figure-001/0002.png;",
+        "figure-001/0003.png;cat",
+    ];
     sandbox.write("data/labelled.CSV", format!("Image\r\nPath;Class\r\n{}", rows.join("\r\n")));
     for table in ["bare.csv", "labelled.CSV"] {
         let answers = sandbox.json(&format!("predict model data/{table}"));
         assert_eq!([&answers[0]["label"], &answers[1]["label"]], ["figure-002", "figure-000"]);
     }
-    assert!(sandbox.run("predict model data/labelled.CSV").err.contains("50.00% of 2 images"));
+    let said = sandbox.run("predict model data/labelled.CSV").err;
+    assert!(
+        said.contains("50.00% of 2 images") && said.contains("1 of the labels") && said.contains("'cat'"),
+        "{said}"
+    );
     sandbox.write("headless.csv", "data/figure-002/0000.png\n");
     sandbox.refuses("predict model headless.csv", 1, "no header with the column path");
+}
+
+#[test]
+fn a_table_that_has_been_worked_on_is_kept_and_vectors_always_match_their_paths() {
+    let sandbox = Sandbox::new();
+    sandbox.json("train data --config small.toml -o model");
+    for options in ["--top 3 --threshold 0.5", "--top 2", "", ""] {
+        sandbox.json(&format!("predict model data/figure-000 --csv answers.csv {options}"));
+    }
+    sandbox.refuses("predict model answers.csv --csv ./answers.csv", 2, "choose another name");
+    let written = sandbox.read("answers.csv");
+    for line_end in [",checked\n", "\r\n"] {
+        sandbox.write("answers.csv", written.replace('\n', line_end));
+        sandbox.refuses("predict model data --csv answers.csv", 2, "choose another name");
+    }
+
+    sandbox.json("train data --config several.toml -o other");
+    sandbox.json("features other data -o vectors");
+    sandbox.write("vectors/mine.npy", "mine");
+    sandbox.refuses("features model data/figure-000 -o vectors", 2, "colour.npy");
+    sandbox.json("features model data -o vectors");
+    assert!(["hog", "sift", "mine"].iter().all(|name| sandbox.path(&format!("vectors/{name}.npy")).exists()));
 }
 
 #[test]

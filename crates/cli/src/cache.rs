@@ -37,7 +37,7 @@ pub struct Prune {
     #[arg(long, value_name = "SIZE", group = "limit", value_parser = size)]
     max_size: Option<ByteSize>,
     /// Remove what has not been used for this long, such as 30d or 12h
-    #[arg(long, value_name = "AGE", group = "limit", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "AGE", group = "limit", value_parser = span)]
     older_than: Option<Duration>,
     /// Remove every entry
     #[arg(long, group = "limit")]
@@ -51,6 +51,10 @@ pub struct Prune {
 fn size(text: &str) -> Result<ByteSize, &'static str> {
     let has_unit = text.trim_end().ends_with(char::is_alphabetic);
     text.trim().parse().ok().filter(|_| has_unit).ok_or("give a size with its unit, such as 5GB or 500MB")
+}
+
+fn span(text: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(text).map_err(|_| "give an age with its unit, such as 30d or 12h")
 }
 
 fn age(entry: &Entry) -> Duration {

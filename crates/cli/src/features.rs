@@ -12,7 +12,7 @@ use sparsight_cache::Replacement;
 
 use crate::console::Console;
 use crate::inputs::Inputs;
-use crate::places;
+use crate::{WrongCall, places};
 
 const PATHS: &str = "paths.txt";
 /// Lists the files that we wrote, which alone may be replaced.
@@ -46,6 +46,15 @@ impl Features {
         let (matrices, failures) = model.features(&images.inputs(), console)?;
         let readable = images.files.iter().zip(&failures).filter(|(_, failure)| failure.is_none());
         let lines: Vec<String> = readable.map(|(path, _)| format!("{}\n", path.display())).collect();
+        let is_stale = |name: &&str| !names.iter().any(|new| new == name) && out.join(name).exists();
+        let is_same = std::fs::read_to_string(out.join(PATHS)).is_ok_and(|paths| paths == lines.concat());
+        if let Some(name) = earlier.lines().find(is_stale).filter(|_| !is_same) {
+            let problem = format!(
+                "{} holds the vectors of other images, and would no longer match {PATHS}; choose another --out, or remove it",
+                out.join(name).display()
+            );
+            return Err(WrongCall(problem).into());
+        }
         let write = || {
             let (mut files, ours) = (
                 Replacement::default(),

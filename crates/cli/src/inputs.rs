@@ -30,6 +30,22 @@ impl Images {
         self.files.push(file);
     }
 
+    fn add_table(&mut self, table: &Path, classes: &[String], console: &Console) -> Result<()> {
+        let mut unknown = Vec::new();
+        for (file, label) in listed_images(table)? {
+            let truth = class_named(&label, classes);
+            unknown.extend((truth.is_none() && !label.is_empty()).then_some(label));
+            self.add(truth, file);
+        }
+        if let Some(first) = unknown.first() {
+            let (table, count) = (table.display(), unknown.len());
+            console.note(&format!(
+                "{count} of the labels in {table}, such as '{first}', name no class of the model and count towards no accuracy"
+            ));
+        }
+        Ok(())
+    }
+
     pub fn inputs(&self) -> Vec<Input> {
         self.files.iter().cloned().map(Input::File).collect()
     }
@@ -50,6 +66,13 @@ fn truth(file: &Path, top: &Path, classes: &[String]) -> Option<usize> {
 }
 
 impl Inputs {
+    /// Whether `file` is one of the paths that were given.
+    pub fn names(&self, file: &Path) -> bool {
+        self.paths
+            .iter()
+            .any(|path| path.canonicalize().is_ok_and(|path| file.canonicalize().is_ok_and(|file| path == file)))
+    }
+
     pub fn open(&self, console: &Console) -> Result<(Model, Images)> {
         let (model, mut images) = (Model::load(&self.model)?, Images { files: Vec::new(), truths: Vec::new() });
         for path in &self.paths {
@@ -60,8 +83,7 @@ impl Inputs {
                     .for_each(|(file, reason)| console.note(&format!("skipped {}: {reason}", file.display())));
                 files.into_iter().for_each(|file| images.add(truth(&file, path, model.classes()), file));
             } else if is_table(path) {
-                let rows = listed_images(path)?.into_iter();
-                rows.for_each(|(file, label)| images.add(class_named(&label, model.classes()), file));
+                images.add_table(path, model.classes(), console)?;
             } else {
                 images.add(None, path.clone());
             }

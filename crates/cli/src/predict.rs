@@ -1,6 +1,7 @@
 //! `predict`.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -80,10 +81,17 @@ impl Answer<'_> {
     }
 }
 
+/// The headings of a table with `top` guesses.
+fn header(top: usize, has_threshold: bool) -> Vec<String> {
+    let further = (2..=top).flat_map(|rank| [format!("label_{rank}"), format!("score_{rank}")]);
+    COLUMNS.map(String::from).into_iter().chain(further).chain(has_threshold.then(|| "guess".to_owned())).collect()
+}
+
+/// A table that has gained a column, or a spreadsheet's separators or line ends, has been worked on.
 fn is_earlier_table(path: &Path) -> bool {
-    let mut start = COLUMNS.join(",").into_bytes();
-    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == COLUMNS.join(",").as_bytes()
+    let mut first = String::new();
+    File::open(path).and_then(|file| BufReader::new(file.take(1 << 20)).read_line(&mut first)).ok();
+    first == header(1 + first.matches("label_").count(), first.ends_with("guess\n")).join(",") + "\n"
 }
 
 /// The accuracy on the images that have a class, given as their truth, the best guess, and whether it was unsure.
@@ -111,7 +119,10 @@ fn accuracy(known: &[(usize, usize, bool)]) -> String {
 
 impl Predict {
     pub fn execute(&self, console: &Console) -> Result<()> {
-        self.csv.iter().try_for_each(|path| places::prepare_file(path, is_earlier_table, "a table of predictions"))?;
+        if let Some(path) = &self.csv {
+            let may_replace = |path: &Path| is_earlier_table(path) && !self.inputs.names(path);
+            places::prepare_file(path, may_replace, "a table of predictions that may be replaced")?;
+        }
         let (model, images) = self.inputs.open(console)?;
         if self.threshold.is_some() && !model.is_calibrated() {
             return Err(WrongCall(
@@ -144,13 +155,7 @@ impl Predict {
             });
         }
         if let Some(path) = &self.csv {
-            let further = (2..=top).flat_map(|rank| [format!("label_{rank}"), format!("score_{rank}")]);
-            let header: Vec<String> = COLUMNS
-                .map(String::from)
-                .into_iter()
-                .chain(further)
-                .chain(self.threshold.map(|_| "guess".to_owned()))
-                .collect();
+            let header = header(top, self.threshold.is_some());
             replace_file(path, |file| {
                 write_csv(file, &header, answers.iter().map(|answer| answer.cells(top, self.threshold.is_some())))
             })

@@ -115,6 +115,38 @@ fn a_premultiplied_tiff_is_not_darkened_twice() {
 }
 
 #[test]
+fn indexed_transparent_signed_and_floating_point_tiffs_show_their_picture() {
+    use tiff::encoder::{TiffEncoder, colortype};
+    use tiff::tags::{ExtraSamples, Tag};
+    type Encoder<'a> = TiffEncoder<&'a mut Cursor<Vec<u8>>>;
+    let shown = |write: &dyn Fn(&mut Encoder) -> tiff::TiffResult<()>| {
+        let mut bytes = Cursor::new(Vec::new());
+        write(&mut TiffEncoder::new(&mut bytes).unwrap()).unwrap();
+        decode(bytes.get_ref(), ImageSize::default()).map(RgbImage::into_raw)
+    };
+    let greys = [[0; 3], [51; 3], [255; 3]].concat();
+    assert_eq!(shown(&|file| file.write_image::<colortype::Gray32Float>(3, 1, &[0.0, 0.2, 1.0])).unwrap(), greys);
+    assert_eq!(shown(&|file| file.write_image::<colortype::GrayI16>(3, 1, &[-1000, -600, 1000])).unwrap(), greys);
+    let transparent = shown(&|file| {
+        let mut image = file.new_image::<colortype::Gray8>(3, 1)?;
+        image.extra_samples(&[ExtraSamples::UnassociatedAlpha])?;
+        image.write_data(&[0, 255, 51, 255, 9, 0])
+    });
+    assert_eq!(transparent.unwrap(), greys);
+    let tagged = |interpretation: u16| {
+        shown(&|file| {
+            let mut image = file.new_image::<colortype::Gray8>(2, 1)?;
+            let palette: Vec<u16> = (0..768).map(|entry| 257 * (entry % 256 / 2 + entry / 256)).collect();
+            image.encoder().write_tag(Tag::PhotometricInterpretation, interpretation)?;
+            image.encoder().write_tag(Tag::ColorMap, &palette[..])?;
+            image.write_data(&[20, 200])
+        })
+    };
+    assert_eq!(tagged(3).unwrap(), [10, 11, 12, 100, 101, 102]);
+    assert!(tagged(8).unwrap_err().to_string().contains("kind of TIFF file is not supported; convert"));
+}
+
+#[test]
 fn a_webp_is_turned_whether_or_not_its_exif_data_has_a_marker() {
     for marker in [&b""[..], b"Exif\0\0"] {
         let mut bytes = Vec::new();

@@ -63,7 +63,9 @@ pub fn intersection(out: ArrayViewMut2<f32>, rows: ArrayView2<f32>, columns: Arr
 /// Writes the χ² distances to `out`, which must be zero.
 pub fn chi2(mut out: ArrayViewMut2<f32>, rows: ArrayView2<f32>, columns: ArrayView2<f32>) {
     arch().dispatch(Sums { out: out.view_mut(), rows: rows.reborrow(), columns: columns.reborrow(), _term: Harmonic });
-    let (row_sums, column_sums) = (rows.sum_axis(Axis(1)), columns.sum_axis(Axis(1)));
+    // `sum_axis` would sum a lone vector in another order than one among several.
+    let [row_sums, column_sums] =
+        [rows.view(), columns.view()].map(|side| side.map_axis(Axis(1), |vector| vector.sum()));
     for (mut out, row_sum) in out.outer_iter_mut().zip(row_sums) {
         out.zip_mut_with(&column_sums, |out, column_sum| *out = (row_sum + column_sum - 4.0 * *out).max(0.0));
     }

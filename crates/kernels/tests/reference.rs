@@ -31,6 +31,20 @@ proptest! {
 }
 
 #[test]
+fn a_pair_gives_the_same_bits_alone_as_among_others() {
+    let vectors = uniform(&mut seeded(0), 40, 2100).mapv(|value| value.max(0.0));
+    for comparison in [Comparison::Linear, Comparison::Intersection, Comparison::Chi2, Comparison::Matching(30)] {
+        assert!(comparison.is_pairwise(2100));
+        let (all, own) = (comparison.between(vectors.view(), vectors.view()).unwrap(), comparison.own(vectors.view()));
+        for (row, column) in [(0, 39), (17, 3), (39, 33)] {
+            let [left, right] = [row, column].map(|index| vectors.select(ndarray::Axis(0), &[index]));
+            assert_eq!(comparison.between(left.view(), right.view()).unwrap()[[0, 0]], all[[row, column]]);
+            assert_eq!(comparison.own(left.view())[0], own[row]);
+        }
+    }
+}
+
+#[test]
 fn matching_averages_nearest_distances_in_both_directions() {
     let sets = array![[1.0, 0.0, 0.0, 1.0], [1.0, 0.0, 0.0, 0.0], [0.0, 0.0, 0.0, 0.0]];
     let expected = array![[0.0, 0.5, 2.0], [0.5, 0.0, 2.0], [2.0, 2.0, 0.0]];

@@ -3,6 +3,7 @@
 mod depth;
 mod jpeg;
 mod size;
+mod tagged;
 
 use std::io::Cursor;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,7 +12,7 @@ use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::{U8, U8x3};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use image::{DynamicImage, GenericImageView, ImageDecoder, ImageError, ImageFormat, ImageReader, RgbImage};
 use ndarray::Array3;
 use serde::{Deserialize, Serialize};
 
@@ -54,38 +55,44 @@ impl Original {
     fn read(bytes: &[u8], size: &ImageSize) -> Decoded<Self> {
         let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?;
         let format = reader.format().filter(|format| format.reading_enabled() && bytes.get(8..11) != Some(b"CR\x02"));
-        let is_jpeg = format.ok_or_else(|| why_unsupported(bytes))? == ImageFormat::Jpeg;
-        if is_jpeg && jpeg::is_cut_short(bytes) {
+        let format = format.ok_or_else(|| why_unsupported(bytes))?;
+        if format == ImageFormat::Jpeg && jpeg::is_cut_short(bytes) {
             return Err("the JPEG is cut short; copy it again".into());
         }
         let mut limits = image::Limits::default();
         limits.max_alloc = Some(16 * PIXEL_LIMIT);
         reader.limits(limits);
-        let damaged =
-            |cause| format!("{}; copy it again, or {CONVERT}", format!("{cause}").trim_end_matches(['.', '\n']));
-        let mut decoder = reader.into_decoder().map_err(damaged)?;
-        let (width, height) = decoder.dimensions();
-        if !(1..=PIXEL_LIMIT).contains(&(u64::from(width) * u64::from(height))) {
-            let limit = PIXEL_LIMIT / 1_000_000;
-            return Err(format!(
-                "{width}×{height} pixels is outside the limit of 1 pixel to {limit} megapixels; resize it"
-            )
-            .into());
-        }
-        let orientation = orientation(&mut decoder);
-        let [width, height] = if is_sideways(orientation) { [height, width] } else { [width, height] };
-        let coarse = if is_jpeg { jpeg::decode_coarsely(bytes, size.zoom([width, height])) } else { None };
-        let pixels = match coarse {
-            Some(pixels) => pixels,
-            None if fits_in_memory(2 * decoder.total_bytes() as usize) => {
-                depth::to_eight_bits(DynamicImage::from_decoder(decoder).map_err(damaged)?, is_premultiplied(bytes))
+        let mut decoder = match reader.into_decoder() {
+            Err(ImageError::Unsupported(_)) if format == ImageFormat::Tiff => {
+                let (pixels, orientation) = tagged::decode(bytes)?;
+                let sides = upright(pixels.dimensions(), orientation);
+                return Ok(Self::new(
+                    depth::to_eight_bits(pixels, tagged::is_premultiplied(bytes)),
+                    orientation,
+                    sides,
+                ));
             }
-            None => return Err(format!("{width}×{height} pixels do not fit in memory; resize it").into()),
+            decoder => decoder.map_err(why_unreadable)?,
         };
+        let (width, height) = decoder.dimensions();
+        check_size(width, height, 0)?;
+        let orientation = orientation(&mut decoder);
+        let sides = upright((width, height), orientation);
+        if let Some(coarse) =
+            (format == ImageFormat::Jpeg).then(|| jpeg::decode_coarsely(bytes, size.zoom(sides))).flatten()
+        {
+            return Ok(Self::new(coarse, orientation, sides));
+        }
+        check_size(width, height, 2 * decoder.total_bytes())?;
+        let pixels = DynamicImage::from_decoder(decoder).map_err(why_unreadable)?;
+        Ok(Self::new(depth::to_eight_bits(pixels, tagged::is_premultiplied(bytes)), orientation, sides))
+    }
+
+    fn new(pixels: DynamicImage, orientation: Orientation, [width, height]: [u32; 2]) -> Self {
         // Lossy formats leave a grey picture a trace of colour.
         let is_neutral = |&[red, green, blue]: &[u8; 3]| red.abs_diff(green) <= 3 && blue.abs_diff(green) <= 3;
         let is_grey = pixels.as_rgb8().is_none_or(|pixels| pixels.as_chunks().0.iter().all(is_neutral));
-        Ok(Self { pixels, orientation, facts: Facts { width, height, is_grey } })
+        Self { pixels, orientation, facts: Facts { width, height, is_grey } }
     }
 
     /// The picture that `size` asks for.
@@ -138,11 +145,23 @@ fn orientation(decoder: &mut impl ImageDecoder) -> Orientation {
     marked.or(decoder.orientation().ok()).unwrap_or(Orientation::NoTransforms)
 }
 
-/// Whether it is a TIFF file whose colours are multiplied by their opacity, which the general decoder does not undo.
-fn is_premultiplied(bytes: &[u8]) -> bool {
-    let extras = tiff::decoder::Decoder::new(Cursor::new(bytes))
-        .and_then(|mut file| file.get_tag_u16_vec(tiff::tags::Tag::ExtraSamples));
-    extras.is_ok_and(|extras| extras.first() == Some(&tiff::tags::ExtraSamples::AssociatedAlpha.to_u16()))
+/// Fails if an image is past the limit, or if the `bytes` that decoding it takes are not to be had.
+fn check_size(width: u32, height: u32, bytes: u64) -> Decoded<()> {
+    if !(1..=PIXEL_LIMIT).contains(&(u64::from(width) * u64::from(height))) {
+        let limit = PIXEL_LIMIT / 1_000_000;
+        return Err(format!(
+            "{width}×{height} pixels is outside the limit of 1 pixel to {limit} megapixels; resize it"
+        )
+        .into());
+    }
+    match usize::try_from(bytes).is_ok_and(fits_in_memory) {
+        true => Ok(()),
+        false => Err(format!("{width}×{height} pixels do not fit in memory; resize it").into()),
+    }
+}
+
+fn upright((width, height): (u32, u32), orientation: Orientation) -> [u32; 2] {
+    if is_sideways(orientation) { [height, width] } else { [width, height] }
 }
 
 fn is_sideways(orientation: Orientation) -> bool {
@@ -159,6 +178,11 @@ pub(crate) fn foreign_format(start: &[u8]) -> Option<&'static str> {
         (b"JXL ", _) => Some("JPEG XL"),
         _ => None,
     }
+}
+
+fn why_unreadable(cause: ImageError) -> String {
+    let remedy = if let ImageError::Unsupported(_) = cause { "" } else { "copy it again, or " };
+    format!("{}; {remedy}{CONVERT}", cause.to_string().trim_end_matches(['.', '\n']))
 }
 
 fn why_unsupported(bytes: &[u8]) -> String {

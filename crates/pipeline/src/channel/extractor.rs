@@ -62,6 +62,12 @@ pub fn fisher_points(fisher: &Fisher, pca: &Pca, descriptors: ArrayView2<f32>, p
 
 impl Extractor {
     pub fn new(channel: &ImageChannel, codebook: Vec<Array2<f32>>) -> Result<Self> {
+        // The order of sums follows the layout, and a codebook just learned must give the bits of one read back.
+        let standard = |matrix: Array2<f32>| match matrix.is_standard_layout() {
+            true => matrix,
+            false => matrix.as_standard_layout().into_owned(),
+        };
+        let codebook: Vec<_> = codebook.into_iter().map(standard).collect();
         let Features::Coded(coded) = &channel.features else {
             return Ok(Self {
                 channel: channel.clone(),

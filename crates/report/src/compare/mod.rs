@@ -102,8 +102,9 @@ impl Comparison {
                     [run.name.clone(), settings.clone(), accuracy.train.to_string(), accuracy.rounds.len().to_string()];
                 let own = [accuracy.mean, accuracy.std].map(|value| format!("{value:.2}"));
                 let shared = paired.map(|paired| paired.splits.to_string()).unwrap_or_default();
-                let paired =
-                    paired.map(|paired| [paired.mean, paired.low, paired.high].map(|value| format!("{value:+.2}")));
+                let paired = paired.map(|paired| {
+                    [paired.mean, paired.low, paired.high].map(|value| format!("{value:+.2}").replace("-0.00", "+0.00"))
+                });
                 texts.into_iter().chain(own).chain([shared]).chain(paired.unwrap_or_default())
             })
         });
