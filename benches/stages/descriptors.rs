@@ -38,7 +38,8 @@ pub fn measure(bench: &Bench, record: &mut Record) -> Result<()> {
                 Descriptor::Ssim(_) => Work::Operations(values / descriptor.dimension() * ssim_operations),
                 // The image, four maps at each of six blurs written and read, and the result.
                 Descriptor::GeometricBlur(_) => Work::Bytes(4 * (pixels * (3 + 2 * 4 * 6) + values)),
-                // The image, eight maps written and read, and the result.
+                // The image, eight maps written and read at each scale, and the result.
+                Descriptor::Phow(phow) => Work::Bytes(4 * (pixels * (3 + 2 * 8 * phow.patch.len()) + values)),
                 _ => Work::Bytes(4 * (pixels * (3 + 2 * 8) + values)),
             };
             let extract = || Ok(images.iter().try_for_each(|image| descriptor.extract(image.view()).map(drop))?);
