@@ -44,10 +44,12 @@ bench-peers images: peers (bench images)
 bench-jobs images +names="threads predict sizes cluster scale kernels": peers
     {{ python }} benches/jobs.py "$1" {{ names }}
 
+# The second build has its own folder, or it would replace the binary that the other recipes time.
+
 # Time the stages with narrower instructions, and the factorisations with the system's OpenBLAS.
 bench-paths images:
     SPARSIGHT_SIMD=portable cargo bench --bench stages -- "$1" target/bench descriptors lasso centres fisher joint
-    {{ one_thread }} cargo bench --features lapack --bench stages -- "$1" target/bench none
+    {{ one_thread }} cargo bench --features lapack --target-dir target/lapack --bench stages -- "$1" target/bench none
 
 # The accuracy tables and their plot. DATA holds caltech101 and flowers17.
 accuracy data +names="caltech101 flowers17 papers plot": peers
