@@ -80,9 +80,9 @@ impl Sweep {
                 console,
             )?;
         }
-        let mut left = (grid.len() + 1..).map(name).take_while(|name| out.join(name).is_dir()).peekable();
-        if left.peek().is_some() {
-            let left = left.collect::<Vec<_>>().join(", ");
+        let left: Vec<_> = (grid.len() + 1..).map(name).take_while(|name| out.join(name).is_dir()).collect();
+        if !left.is_empty() {
+            let left = left.join(", ");
             console
                 .note(&format!("an earlier sweep left {left} in {}; this comparison leaves them out", out.display()));
         }

@@ -94,7 +94,6 @@ struct Edge {
     /// `[y, x]`
     place: [usize; 2],
     strength: f32,
-
     /// The gradient's direction, from 0 to `ORIENTATIONS` over half a turn.
     direction: f32,
 }

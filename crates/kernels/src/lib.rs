@@ -81,9 +81,9 @@ impl Comparison {
         self.check(rows)?;
         let row_sets = if let Self::Matching(length) = self { unit_sets(rows, length) } else { Vec::new() };
         let mut out = Array2::zeros((rows.nrows(), columns.nrows()));
-        // Matching is so much work for each pair that narrow panels, which balance better, cost nothing.
         // An even number of equal panels keeps two threads busy.
         let even = columns.nrows().div_ceil(columns.nrows().div_ceil(2 * PANEL).max(1) * 2).max(1).next_multiple_of(32);
+        // Matching is so much work for each pair that narrow panels, which balance better, cost nothing.
         let width = if row_sets.is_empty() { even } else { 16 };
         let panels =
             out.axis_chunks_iter_mut(Axis(1), width).into_par_iter().zip(columns.axis_chunks_iter(Axis(0), width));

@@ -5,7 +5,6 @@ use std::ops::Range;
 use ndarray::{Array2, Axis, Dim, Ix1, Ix2, s};
 use sparsight_math::add_product;
 use sparsight_math::matrix::{row, row_mut, rows, rows_mut};
-
 use sparsight_math::vector::{add_scaled, argmax, dispatch};
 
 use super::schedule::{Moving, Pass, Schedule};

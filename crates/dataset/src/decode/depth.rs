@@ -14,14 +14,7 @@ pub fn to_eight_bits(image: DynamicImage, is_premultiplied: bool) -> DynamicImag
         DynamicImage::ImageLumaA8(_) | DynamicImage::ImageRgba8(_) => flatten(image.as_bytes(), layout, [0.0, 255.0]),
         deep => match (deep.as_flat_samples_u16(), deep.as_flat_samples_f32()) {
             (Some(words), _) => flatten(words.samples, layout, word_range(words.samples, channels)),
-            (_, Some(floats)) => {
-                let finite = floats.samples.iter().filter(|value| value.is_finite());
-                flatten(
-                    floats.samples,
-                    layout,
-                    finite.fold([0.0, 1.0], |[low, high], &value| [value.min(low), value.max(high)]),
-                )
-            }
+            (_, Some(floats)) => flatten(floats.samples, layout, float_range(floats.samples).map(|end| end as f32)),
             _ => return image.into_rgb8().into(),
         },
     };
@@ -33,6 +26,12 @@ pub fn from_bytes(width: u32, height: u32, has_colour: bool, values: Vec<u8>) ->
         true => RgbImage::from_raw(width, height, values).unwrap_or_default().into(),
         false => GrayImage::from_raw(width, height, values).unwrap_or_default().into(),
     }
+}
+
+/// 0 to 1, or as much more as the finite values take.
+pub fn float_range<T: Copy + Into<f64>>(values: &[T]) -> [f64; 2] {
+    let finite = values.iter().map(|&value| value.into()).filter(|value: &f64| value.is_finite());
+    finite.fold([0.0, 1.0], |[low, high], value| [value.min(low), value.max(high)])
 }
 
 /// The values that stand for black and white. Sensors of up to 14 bits fill at most a quarter of the range, and then it

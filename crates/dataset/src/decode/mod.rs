@@ -75,7 +75,7 @@ impl Original {
             decoder => decoder.map_err(why_unreadable)?,
         };
         let (width, height) = decoder.dimensions();
-        check_size(width, height, 0)?;
+        check_pixels(width, height)?;
         let orientation = orientation(&mut decoder);
         let sides = upright((width, height), orientation);
         if let Some(coarse) =
@@ -83,7 +83,7 @@ impl Original {
         {
             return Ok(Self::new(coarse, orientation, sides));
         }
-        check_size(width, height, 2 * decoder.total_bytes())?;
+        check_memory(width, height, 2 * decoder.total_bytes())?;
         let pixels = DynamicImage::from_decoder(decoder).map_err(why_unreadable)?;
         Ok(Self::new(depth::to_eight_bits(pixels, tagged::is_premultiplied(bytes)), orientation, sides))
     }
@@ -145,8 +145,7 @@ fn orientation(decoder: &mut impl ImageDecoder) -> Orientation {
     marked.or(decoder.orientation().ok()).unwrap_or(Orientation::NoTransforms)
 }
 
-/// Fails if an image is past the limit, or if the `bytes` that decoding it takes are not to be had.
-fn check_size(width: u32, height: u32, bytes: u64) -> Decoded<()> {
+fn check_pixels(width: u32, height: u32) -> Decoded<()> {
     if !(1..=PIXEL_LIMIT).contains(&(u64::from(width) * u64::from(height))) {
         let limit = PIXEL_LIMIT / 1_000_000;
         return Err(format!(
@@ -154,6 +153,11 @@ fn check_size(width: u32, height: u32, bytes: u64) -> Decoded<()> {
         )
         .into());
     }
+    Ok(())
+}
+
+/// Fails if the `bytes` that decoding an image takes are not to be had.
+fn check_memory(width: u32, height: u32, bytes: u64) -> Decoded<()> {
     match usize::try_from(bytes).is_ok_and(fits_in_memory) {
         true => Ok(()),
         false => Err(format!("{width}×{height} pixels do not fit in memory; resize it").into()),

@@ -9,7 +9,8 @@ use tiff::ColorType;
 use tiff::decoder::{Decoder, DecodingResult, Limits};
 use tiff::tags::{ExtraSamples, Tag};
 
-use super::{CONVERT, Decoded, check_size};
+use super::depth::float_range;
+use super::{CONVERT, Decoded, check_memory, check_pixels};
 
 /// The first extra sample's meaning.
 fn extra_sample(bytes: &[u8]) -> Option<ExtraSamples> {
@@ -25,7 +26,8 @@ pub fn decode(bytes: &[u8]) -> Decoded<(DynamicImage, Orientation)> {
     let unsupported = || format!("this kind of TIFF file is not supported; {CONVERT}");
     let mut file = Decoder::new(Cursor::new(bytes)).map_err(|_| unsupported())?.with_limits(Limits::unlimited());
     let (width, height) = file.dimensions()?;
-    check_size(width, height, (u64::from(width) * u64::from(height)).saturating_mul(16))?;
+    check_pixels(width, height)?;
+    check_memory(width, height, 16 * u64::from(width) * u64::from(height))?;
     let orientation = file.get_tag_unsigned(Tag::Orientation).ok().and_then(Orientation::from_exif);
     let has_alpha = extra_sample(bytes).is_some_and(|sample| sample != ExtraSamples::Unspecified);
     let pixels = match file.colortype() {
@@ -47,7 +49,7 @@ pub fn decode(bytes: &[u8]) -> Decoded<(DynamicImage, Orientation)> {
     Ok((pixels.ok_or_else(unsupported)?, orientation.unwrap_or(Orientation::NoTransforms)))
 }
 
-/// Spreads 0 to 1, or as much more as the values take, over 16 bits.
+/// Spreads the values' [range](float_range) over 16 bits.
 fn to_words(values: DecodingResult) -> Option<Vec<u16>> {
     let values: Vec<f64> = match values {
         DecodingResult::I8(values) => values.into_iter().map(f64::from).collect(),
@@ -58,8 +60,7 @@ fn to_words(values: DecodingResult) -> Option<Vec<u16>> {
         DecodingResult::F64(values) => values,
         _ => return None,
     };
-    let finite = values.iter().filter(|value| value.is_finite());
-    let [low, high] = finite.fold([0.0, 1.0], |[low, high], &value| [value.min(low), value.max(high)]);
+    let [low, high] = float_range(&values);
     Some(values.iter().map(|value| ((value - low) / (high - low) * 65_535.0).round() as u16).collect())
 }
 
