@@ -86,7 +86,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::with_cases(32) })]
 
     #[test]
-    fn a_group_stays_on_one_side_even_if_it_spans_classes(seed: u64, groups in 12..20usize, folds in 0..5usize) {
+    fn a_group_stays_on_one_side_even_if_it_spans_classes(seed: u64, groups in 12..30usize, folds in 0..5usize) {
         let mut data = dataset(&[40, 25, 60]);
         data.samples.iter_mut().for_each(|sample| sample.group = Some(sample.row * 7 / 3 % groups));
         let protocol = Protocol { folds: Some(folds + 1).filter(|_| folds > 0), val: Some(1), seed, ..Protocol::default() };
